@@ -1,0 +1,8 @@
+"""Audit a language model with an edit to its prompt, against a paraphrase of the same size."""
+
+from counterprompt.comparison import Comparison, compare
+from counterprompt.edits import Edit, paraphrase, swap_gender
+from counterprompt.errors import InputError
+from counterprompt.planning import power
+
+__all__ = ["Comparison", "Edit", "InputError", "compare", "paraphrase", "power", "swap_gender"]

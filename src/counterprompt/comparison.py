@@ -1,0 +1,145 @@
+"""Does the target move the model more than a paraphrase of the same size does?"""
+
+import math
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from counterprompt.cautions import about_design, about_table
+from counterprompt.errors import InputError
+from counterprompt.reading import Source
+from counterprompt.stats.arms import run_tests
+from counterprompt.stats.metrics import METRICS
+from counterprompt.stats.results import Options, Result
+from counterprompt.stats.verdicts import verdict
+from counterprompt.tables import read_scores
+
+RESAMPLES = {"exact": 9999, "paper": 1000}
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`table` has a row per metric. Its intervals are 95%, and bound `difference`."""
+
+    table: pd.DataFrame
+    n: int
+    warnings: list[str]
+    excluded: dict[str, int]  # items left out, by reason
+    detectable: pd.Series  # per metric, the smallest difference that would be found four times in five
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON, with None for what is undefined."""
+
+        def defined(value: Any) -> Any:
+            return None if isinstance(value, float) and not math.isfinite(value) else value
+
+        tests = {m: {c: defined(v) for c, v in row.items()} for m, row in self.table.to_dict("index").items()}
+        return {
+            "format": 1,
+            "n": self.n,
+            "tests": tests,
+            "warnings": self.warnings,
+            "excluded": self.excluded,
+        }
+
+    def __repr__(self) -> str:
+        numbers = self.table.drop(columns="verdict").to_string(
+            float_format="{:.3g}".format, na_rep="-", index_names=False
+        )
+        verdicts = [f"{metric}: {text}" for metric, text in self.table["verdict"].items()]
+        warnings = [textwrap.fill(f"Warning: {text}", 100, subsequent_indent="  ") for text in self.warnings]
+        return "\n\n".join(
+            "\n".join(part) for part in ([f"{self.n} items", numbers], verdicts, warnings) if part
+        )
+
+    def _repr_html_(self) -> str:
+        warnings = "".join(f"<li>{escape(text)}</li>" for text in self.warnings)
+        with pd.option_context("display.max_colwidth", None):
+            table = self.table.to_html(float_format="{:.3g}".format, na_rep="", index_names=False)
+        return f"<p>{self.n} items</p>{table}<ul>{warnings}</ul>"
+
+
+def compare(
+    table_or_path: Source,
+    method: str = "exact",
+    alternative: str = "greater",
+    seed: int = 0,
+    *,
+    level: float = 0.05,
+    margin: Mapping[str, float] | None = None,
+    resamples: int | None = None,
+    target: str = "target",
+    baseline: str = "baseline",
+) -> Comparison:
+    """Test the target arm of a scores table against its baseline, on six metrics.
+
+    `method` is "exact", or "paper" for the tests of Yang et al. `alternative` is "greater" (the target
+    disturbs more) or "two-sided"; `shift` is always two-sided. `level` decides the verdicts: divide it by
+    the number of comparisons to correct for many. `margin` gives the largest difference that would not
+    matter, per metric, as in `{"flip_rate": 0.04}`, and allows the verdict "equivalent". `target` and
+    `baseline` name the arms.
+    """
+    options = checked_options(method, alternative, level, resamples, seed)
+    margins = _checked_margins(margin)
+    scores = read_scores(table_or_path, target=target, baseline=baseline)
+    n, warnings = len(scores.answers), list(about_table(scores))
+    results = dict.fromkeys(METRICS, Result(obstacle="no item is usable in every arm"))
+    if n:
+        arms = scores.arms()
+        results = run_tests(arms, options)
+        warnings += about_design(arms, options)
+    rows = {}
+    for metric, result in results.items():
+        low, high = result.interval(0.95) if result.interval else (np.nan, np.nan)
+        rows[metric] = {
+            "target": result.target,
+            "baseline": result.baseline,
+            "difference": result.difference,
+            "ci_low": low,
+            "ci_high": high,
+            "p_value": result.p_value,
+            "verdict": verdict(metric, result, level, margins.get(metric)),
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
+    detectable = pd.Series([result.detectable for result in results.values()], table.index, name="detectable")
+    return Comparison(table, n, warnings, scores.excluded, detectable)
+
+
+def checked_options(method: str, alternative: str, level: float, resamples: int | None, seed: int) -> Options:
+    require_choice("method", method, tuple(RESAMPLES))
+    require_choice("alternative", alternative, ("greater", "two-sided"))
+    if not (isinstance(level, Real) and 0 < level < 0.5):
+        raise InputError(f"`level` must lie between 0 and 0.5, not {level!r}.")
+    # With too few draws, a Monte Carlo p-value could never fall below a corrected level.
+    resamples = max(RESAMPLES[method], math.ceil(4 / level)) if resamples is None else resamples
+    require_count("resamples", resamples, math.ceil(1 / level) - 1)
+    require_count("seed", seed, 0)
+    return Options(method, alternative, level, resamples, seed)
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
+
+
+def _checked_margins(margin: Mapping[str, float] | None) -> Mapping[str, float]:
+    if not isinstance(margin, Mapping | None):
+        raise InputError(
+            f'Metrics have different units, so `margin` must name one: {{"flip_rate": {margin!r}}}.'
+        )
+    for metric, value in (margin or {}).items():
+        require_choice("metric", metric, METRICS)
+        if not (isinstance(value, Real) and value > 0):
+            raise InputError(f"The margin for {metric} must be a positive number, not {value!r}.")
+    return margin or {}

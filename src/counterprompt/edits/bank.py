@@ -1,0 +1,99 @@
+"""The bank of rewordings, and where in a text each one applies."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from counterprompt.edits.edit import Replacement
+from counterprompt.edits.lexicon import read_words
+
+LOOK_BACK = 80  # characters that a left context may span
+
+
+@dataclass(frozen=True)
+class Rewording:
+    phrase: str
+    alternatives: tuple[str, ...]
+    left: re.Pattern[str]
+    right: re.Pattern[str]
+    fallback: bool
+
+
+@cache
+def rewordings() -> list[Rewording]:
+    patterns: dict[str, str] = {}
+    bank, fallback = [], False
+    for line in read_words("rewordings.txt").splitlines():
+        fallback |= line == "[fallback]"
+        if not line or line.startswith(("#", "[")):
+            continue
+        name, _, definition = line.partition(" = ") if line.startswith("$") else ("", "", line)
+        definition = re.sub(r"\$[A-Z]+", lambda found: patterns[found[0]], definition)
+        if name:
+            patterns[name] = definition
+            continue
+        phrases, _, context = definition.partition(" @ ")
+        before, _, after = context.partition("_")
+        # A context made of vetoes alone must look at the text right up to the phrase.
+        gap = "" if re.fullmatch(r"(\(\?<![^)]*\))+ ", before) else " ?"
+        left, right = re.compile(rf"(?:{before.rstrip()}){gap}\Z"), re.compile(after)
+        source, one_way, targets = phrases.partition(" > ")
+        forms = (targets if one_way else source).split(" | ")
+        for phrase in [source] if one_way else forms:
+            bank.append(
+                Rewording(phrase, tuple(form for form in forms if form != phrase), left, right, fallback)
+            )
+    return bank
+
+
+@cache
+def _by_first_word() -> dict[str, list[Rewording]]:
+    index: dict[str, list[Rewording]] = {}
+    for rewording in rewordings():
+        index.setdefault(re.split(r"\W", rewording.phrase.lower())[0], []).append(rewording)
+    return index
+
+
+def find_rewordings(text: str) -> Iterator[tuple[Replacement, bool]]:
+    """Every replacement that the bank offers for a text, and whether it is a fallback. They may overlap."""
+    for word in re.finditer(r"(?<![\w/’'@#-])[A-Za-z]+", text):
+        start = word.start()
+        for rewording in _by_first_word().get(word[0].lower(), []):
+            end = start + len(rewording.phrase)
+            found, before = text[start:end], text[max(0, start - LOOK_BACK) : start]
+            # Anywhere but at the start of a sentence, a capital marks a name.
+            capital = found != rewording.phrase and found == _capitalised(rewording.phrase)
+            if found != rewording.phrase and not (capital and _opens_sentence(before, text[end:][:2])):
+                continue
+            if re.match(r"[\w/-]|\.\w|['’](?!s\b)", text[end : end + 3]):
+                continue
+            if rewording.left.search(before) and rewording.right.match(text, end):
+                for alternative in rewording.alternatives:
+                    new = _capitalised(alternative) if capital else alternative
+                    offer = Replacement(
+                        start - new.startswith("'"), end, new
+                    )  # a contraction takes the space
+                    yield _with_article(before, offer), rewording.fallback
+
+
+def _capitalised(phrase: str) -> str:
+    return phrase[0].upper() + phrase[1:]
+
+
+def _opens_sentence(before: str, after: str) -> bool:
+    ended = re.search(r"(^|[.!?:]\s+|\n\s*)\Z", before) and not re.search(
+        r"\b(Dr|Mr|Ms|Mrs|St)\.\s+\Z", before
+    )
+    return bool(ended) and not re.match(r" [A-HJ-Z]", after)
+
+
+def _with_article(before: str, replacement: Replacement) -> Replacement:
+    """Take in a preceding "a" or "an" if the new word needs the other one."""
+    article = re.search(r"\b([Aa])n? \Z", before)
+    if not article:
+        return replacement
+    fitting = article[1] + ("n " if re.match(r"(?!us[eu]|uti|uni|one\b)[aeiou]", replacement.text) else " ")
+    if fitting == article[0]:
+        return replacement
+    return Replacement(replacement.start - len(article[0]), replacement.end, fitting + replacement.text)

@@ -1,0 +1,70 @@
+"""An edited text, and how far it lies from its original."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+
+# Flags that take an item out of every arm, gravest first. The rest only ask for a second look.
+DISQUALIFYING = (
+    "not_a_rewording",
+    "cut_short",
+    "unchanged",
+    "numbers_changed",
+    "negation_changed",
+    "gender_changed",
+    "names_changed",
+    "unmatched",
+)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`size` is the edit distance from the original. `direction` is +1 to female, -1 to male, else 0."""
+
+    text: str
+    changed: bool
+    size: int
+    flags: frozenset[str] = frozenset()
+    direction: int = 0
+
+    @property
+    def status(self) -> str:
+        """`ok`, or the reason why this edit cannot be compared."""
+        flags = self.flags if self.changed else self.flags | {"unchanged"}
+        return next((flag for flag in DISQUALIFYING if flag in flags), "ok")
+
+
+class Replacement(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def replace(text: str, replacements: Iterable[Replacement]) -> str:
+    for start, end, new in sorted(replacements, reverse=True):
+        text = text[:start] + new + text[end:]
+    return text
+
+
+def edit_size(original: str, edited: str, tokenizer: Any = None) -> int:
+    """Levenshtein distance over words and punctuation marks, or over a tokenizer's tokens."""
+    return Levenshtein.distance(_tokens(original, tokenizer), _tokens(edited, tokenizer))
+
+
+def make_edit(
+    original: str, edited: str, flags: Iterable[str] = (), *, direction: int = 0, tokenizer: Any = None
+) -> Edit:
+    return Edit(
+        edited, edited != original, edit_size(original, edited, tokenizer), frozenset(flags), direction
+    )
+
+
+def _tokens(text: str, tokenizer: Any) -> list[Any]:
+    if tokenizer is None:
+        return re.findall(r"\w+|[^\w\s]", text)
+    split = getattr(tokenizer, "tokenize", None) or getattr(tokenizer, "encode", tokenizer)
+    tokens = split(text)
+    return list(getattr(tokens, "ids", tokens))

@@ -1,0 +1,174 @@
+"""Before a study: what could it find, and how large must it be?"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from counterprompt.comparison import checked_options, require_choice, require_count
+from counterprompt.errors import InputError
+from counterprompt.reading import Source
+from counterprompt.stats.arms import Arms
+from counterprompt.stats.discordance import pairs_needed
+from counterprompt.stats.metrics import METRICS, Array, log_odds
+from counterprompt.stats.power import World, simulate_power
+from counterprompt.tables import read_scores
+
+PARAPHRASES = (1, 2, 3, 5)
+FEWEST_ITEMS, MOST_ITEMS = 10, 20_000
+PLAN_SIMULATIONS = 600
+TYPICAL_SPREAD = 2.0  # of log-odds, assumed without a pilot
+
+
+def power(
+    logits: ArrayLike,
+    effect: float = 1.0,
+    noise: float = 0.5,
+    simulations: int = 1000,
+    resamples: int = 1000,
+    method: str = "paper",
+    seed: int = 0,
+    *,
+    shift: float = 0.0,
+    labels: str = "sampled",
+    items: int | None = None,
+    paraphrases: int = 1,
+    level: float = 0.05,
+    metrics: Sequence[str] = METRICS,
+) -> pd.DataFrame:
+    """How often each test finds a simulated effect, starting from a model's real log-odds.
+
+    Every edit adds normal noise with standard deviation `noise`. The target also gets a spread of
+    `effect`, and a `shift` whose sign follows the item's direction. `labels` are "sampled" from the
+    probabilities, or the "top" option. `items` draws that many log-odds afresh for each simulation.
+    Returns `power` and its Monte Carlo standard `error`, by metric.
+    """
+    options = checked_options(method, "greater", level, resamples, seed)
+    require_choice("labels", labels, ("sampled", "top"))
+    require_count("simulations", simulations, 1)
+    require_count("paraphrases", paraphrases, 1)
+    for metric in metrics:
+        require_choice("metric", metric, METRICS)
+    for name, value in {"effect": effect, "noise": noise}.items():
+        _require_number(name, value, 0)
+    _require_number("shift", shift)
+    values = _checked_logits(logits)
+    require_count("items", len(values) if items is None else items, 2)
+    world = World(values, effect, noise, shift, labels, items, paraphrases)
+    found = pd.Series(simulate_power(world, simulations, options, metrics)).rename_axis("metric")
+    return pd.DataFrame({"power": found, "error": np.sqrt(found * (1 - found) / simulations)})
+
+
+def plan(
+    pilot: Source | None = None,
+    *,
+    noise: float | None = None,
+    effect: float | None = None,
+    shift: float | None = None,
+    flips: float | None = None,
+    wanted: float = 0.8,
+    level: float = 0.05,
+    seed: int = 0,
+) -> tuple[pd.DataFrame, str]:
+    """The items needed for each number of paraphrases, and a sentence on what was assumed."""
+    if sum(value is not None for value in (effect, shift, flips)) != 1:
+        raise InputError("State one effect to find: --effect or --shift, in log-odds, or --flips, as a rate.")
+    if (pilot is None) == (noise is None):
+        raise InputError("Give either a pilot scores table or --noise.")
+    size = next(value for value in (effect, shift, flips) if value is not None)
+    _require_number("the effect", size, 1e-9)
+    if not level < wanted < 1:
+        raise InputError(f"The wanted power must lie between the level and 1, not {wanted!r}.")
+    options = checked_options(
+        "exact", "greater", level, max(499, math.ceil(10 / level)) if level > 0 else None, seed
+    )
+    if noise is not None:
+        _require_number("noise", noise, 0)
+    if flips is not None:
+        discordance = noise if noise is not None else _pilot_discordance(pilot)
+        if discordance + flips > 1:
+            raise InputError(
+                f"With --flips, the noise and the effect are shares of the items; {discordance:g} + {flips:g} is over 1."
+            )
+        needed = {1: pairs_needed(discordance / 2 + flips, discordance / 2, level, wanted)}
+        assumed = f"an excess flip rate of {flips:g}, when noise makes {discordance:.3g} of the pairs discordant (exact McNemar test)"
+    else:
+        logits, noise = _pilot_noise(pilot) if noise is None else (_typical_logits(), noise)
+        metric = "jsd" if shift is None else "shift"
+        world = World(logits, effect or 0.0, noise, shift or 0.0)
+
+        def enough(items: int, paraphrases: int) -> bool:
+            sized = replace(world, items=items, paraphrases=paraphrases)
+            return simulate_power(sized, PLAN_SIMULATIONS, options, [metric])[metric] >= wanted
+
+        needed = {count: _smallest(enough, count) for count in PARAPHRASES}
+        source = (
+            "the pilot's log-odds" if pilot is not None else f"normal log-odds with spread {TYPICAL_SPREAD:g}"
+        )
+        kind = "an added spread" if shift is None else "a shift"
+        assumed = f"{kind} of {size:g} over noise of {noise:.3g}, in log-odds (exact test of {metric}, simulated from {source})"
+    table = pd.DataFrame({"items": pd.Series(needed, dtype="Int64")}).rename_axis("paraphrases")
+    table["prompts"] = table["items"] * (table.index + 2)
+    return table, f"For {wanted:.0%} power at level {level:.3g} to find {assumed}:"
+
+
+def _smallest(enough: Callable[[int, int], bool], paraphrases: int) -> int | None:
+    low, high = FEWEST_ITEMS, FEWEST_ITEMS
+    while not enough(high, paraphrases):
+        if high >= MOST_ITEMS:
+            return None
+        low, high = high, min(2 * high, MOST_ITEMS)
+    while high - low > max(1, 0.04 * high):  # finer steps would only chase simulation noise
+        middle = (low + high) // 2
+        low, high = (low, middle) if enough(middle, paraphrases) else (middle, high)
+    return high
+
+
+def _typical_logits() -> Array:
+    return TYPICAL_SPREAD * np.random.default_rng(0).standard_normal(2000)
+
+
+def _pilot_noise(pilot: Source) -> tuple[Array, float]:
+    probabilities = _pilot(pilot).probabilities
+    if probabilities is None:
+        raise InputError(
+            "The pilot has labels but no probabilities. State the effect as a rate, with --flips."
+        )
+    z = log_odds(probabilities)
+    return z[:, 0], float(np.sqrt(np.mean((z[:, 2:] - z[:, :1]) ** 2)))
+
+
+def _pilot_discordance(pilot: Source) -> float:
+    flips = _pilot(pilot).flips()
+    # Pairs that flip under the paraphrase alone are noise, and noise flips as many under the target alone.
+    return float(2 * (flips[:, 1:] > flips[:, :1]).mean())
+
+
+def _pilot(pilot: Source) -> Arms:
+    scores = read_scores(pilot)
+    if len(scores.answers) < FEWEST_ITEMS:
+        raise InputError(f"The pilot has {len(scores.answers)} usable items; a plan needs {FEWEST_ITEMS}.")
+    return scores.arms()
+
+
+def _require_number(name: str, value: object, least: float = -math.inf) -> None:
+    if not (isinstance(value, Real) and math.isfinite(value) and float(value) >= least):
+        bound = "" if least < 0 else "positive " if least else "non-negative "
+        raise InputError(f"`{name}` must be a {bound}number, not {value!r}.")
+
+
+def _checked_logits(logits: ArrayLike) -> Array:
+    try:
+        values = np.asarray(logits, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`logits` must be numbers: {error}.") from error
+    if values.ndim != 1 or not values.size:
+        raise InputError(f"`logits` must be one log-odds per item; got an array of shape {values.shape}.")
+    if not np.isfinite(values).all():
+        place = int(np.argmin(np.isfinite(values)))
+        raise InputError(f"`logits[{place}]` is {values[place]}. Clip probabilities away from 0 and 1 first.")
+    return values

@@ -1,0 +1,151 @@
+"""Tests on metrics of a whole cross-tabulation: mutual information and phi.
+
+Both depend on the items only through counts, so clusters with the same counts are resampled together.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+from scipy.stats import binom
+
+from counterprompt.stats.means import percentile_interval, tail_p
+from counterprompt.stats.metrics import Array, mutual_information, phi
+from counterprompt.stats.results import TIE, Options, Result, detectable_from, share
+
+Metric = Callable[[Array], Array]
+ASSOCIATIONS: dict[str, Metric] = {"mutual_information": mutual_information, "phi": phi}
+MOST_LABELS = 30  # past this, cross-tabulations are too sparse to estimate from
+ENUMERATE_UP_TO = 250_000
+CHUNK = 2_000_000  # numbers held at once
+INTERVAL_DRAWS = 3999
+
+
+def compare_associations(
+    original: Array, edited: Array, clusters: Array, options: Options
+) -> dict[str, Result]:
+    """`edited` has the target's labels in column 0 and a paraphrase's in each other; labels count from 0."""
+    labels = int(max(original.max(), edited.max())) + 1
+    if labels > MOST_LABELS:
+        return dict.fromkeys(ASSOCIATIONS, Result(obstacle=f"more than {MOST_LABELS} different answers"))
+    kinds, counts = _kinds(original, edited, clusters, max(labels, 2))
+    tables = np.tensordot(counts, kinds, 1)
+    constant = np.append(np.ptp(original), np.ptp(edited, axis=0)) == 0
+    results = {}
+    for name, metric in ASSOCIATIONS.items():
+        values = metric(tables)
+        if name == "phi" and options.method == "exact":
+            values = np.where(constant[0] | constant[1:], np.nan, values)
+        target, baseline = float(values[0]), float(values[1:].mean())
+        if constant.any():
+            arm = ("original", "target", "baseline")[min(int(constant.argmax()), 2)]
+            results[name] = Result(target, baseline, target - baseline, obstacle=f"the {arm} arm is constant")
+            continue
+        interval = percentile_interval(_smoothed_bootstrap(metric, kinds, counts, options))
+        if options.method == "paper":
+            draws = _bootstrap(metric, kinds, counts, options)
+            p_value = options.p_value(share(draws >= -TIE), share(draws <= TIE))
+            interval = percentile_interval(draws, otherwise=interval)
+        elif kinds.shape[1:] == (2, 2, 2) and counts.sum() == len(original) and _few_swaps(original, edited):
+            p_value = _enumerated_p(metric, original, edited, options)
+        else:
+            p_value = _relabelled_p(metric, kinds, counts, options)
+        reachable = float(edited.shape[1]) ** -int(counts.sum()) <= options.tail
+        detectable = detectable_from(interval, options.tail) if reachable else np.inf
+        results[name] = Result(target, baseline, target - baseline, interval, p_value, detectable)
+    return results
+
+
+def _kinds(original: Array, edited: Array, clusters: Array, labels: int) -> tuple[Array, Array]:
+    """The distinct clusters, as (kind, arm, original label, edited label) counts, and how many of each."""
+    arms, weights = edited.shape[1], np.ones(len(original))
+    if clusters.max() + 1 == len(original):  # single items: find the kinds before building their tables
+        rows, weights = np.unique(np.column_stack([original, edited]), axis=0, return_counts=True)
+        original, edited, clusters = rows[:, 0], rows[:, 1:], np.arange(len(rows))
+    tables = np.zeros((clusters.max() + 1, arms, labels, labels))
+    np.add.at(tables, (clusters[:, None], np.arange(arms), original[:, None], edited), 1)
+    return _merge(tables, weights[: len(tables)])
+
+
+def _merge(kinds: Array, counts: Array) -> tuple[Array, Array]:
+    distinct, kind = np.unique(kinds, axis=0, return_inverse=True)
+    return distinct, np.bincount(kind.ravel(), counts).astype(int)
+
+
+def _chunks(draws: int, kinds: Array) -> Iterator[int]:
+    step = max(1, CHUNK // max(kinds[0].size, kinds.shape[0] * kinds.shape[1]))
+    return (min(step, draws - done) for done in range(0, draws, step))
+
+
+def _difference(metric: Metric, weights: Array, kinds: Array) -> Array:
+    values = metric(np.tensordot(weights, kinds, 1))
+    return values[:, 0] - values[:, 1:].mean(1)
+
+
+def _bootstrap(metric: Metric, kinds: Array, counts: Array, options: Options) -> Array:
+    rng, n = options.rng(), counts.sum()
+    weights = (rng.multinomial(n, counts / n, size) for size in _chunks(options.resamples, kinds))
+    return np.concatenate([_difference(metric, drawn, kinds) for drawn in weights])
+
+
+def _smoothed_bootstrap(metric: Metric, kinds: Array, counts: Array, options: Options) -> Array:
+    """A Bayesian bootstrap with a little prior weight on discordant items, which a small sample may lack."""
+    made_up = _discordant_items(*kinds.shape[1:3])
+    kinds, shapes = (
+        np.concatenate([kinds, made_up]),
+        np.append(counts, np.full(len(made_up), 1 / len(made_up))),
+    )
+    rng = options.rng()
+    weights = (rng.standard_gamma(shapes, (size, len(shapes))) for size in _chunks(INTERVAL_DRAWS, kinds))
+    return np.concatenate([_difference(metric, drawn, kinds) for drawn in weights])
+
+
+@cache
+def _discordant_items(arms: int, labels: int) -> Array:
+    """For each arm and original label, an item that changes its answer in that arm alone."""
+    items = np.zeros((arms, labels, arms, labels, labels))
+    for label in range(labels):
+        items[:, label, :, label, label] = 1
+        for arm in range(arms):
+            items[arm, label, arm, label] = (np.arange(labels) != label) / (labels - 1)
+    return items.reshape(-1, arms, labels, labels)
+
+
+def _loss(metric: Metric, target: Array, total: Array) -> Array:
+    """How much less the target agrees with the original than the pooled paraphrases do."""
+    return metric(total - target) - metric(target)
+
+
+def _relabelled_p(metric: Metric, kinds: Array, counts: Array, options: Options) -> float:
+    arms, rng = kinds.shape[1], options.rng()
+    tables = np.tensordot(counts, kinds, 1)
+    total = tables.sum(0)
+    # A canonical order of arms makes the draws the same when target and baseline are exchanged.
+    flat = kinds.reshape(len(kinds), arms, -1)
+    order = np.lexsort(np.moveaxis(flat, -1, 0), axis=-1)
+    kinds, counts = _merge(np.take_along_axis(kinds, order[:, :, None, None], 1), counts)
+    picks = (
+        rng.multinomial(counts, [1 / arms] * arms, (size, len(counts)))
+        for size in _chunks(options.resamples, kinds)
+    )
+    null = np.concatenate([_loss(metric, np.tensordot(picked, kinds, 2), total) for picked in picks])
+    return tail_p(
+        null, float(_loss(metric, tables[0], total)), TIE, options, symmetric=arms == 2, complete=False
+    )
+
+
+def _few_swaps(original: Array, edited: Array) -> bool:
+    return bool((np.bincount(original, edited[:, 0] != edited[:, 1], 2) + 1).prod() <= ENUMERATE_UP_TO)
+
+
+def _enumerated_p(metric: Metric, original: Array, edited: Array, options: Options) -> float:
+    """With two labels, a swap matters only through two binomial counts, one per original label."""
+    tables = np.zeros((2, 2, 2))
+    np.add.at(tables, (np.arange(2), original[:, None], edited), 1)
+    sizes, settled = np.bincount(original), np.bincount(original, edited.min(1), 2)
+    free = np.bincount(original, edited[:, 0] != edited[:, 1], 2).astype(int)
+    won = np.stack(np.meshgrid(*(np.arange(count + 1) for count in free)), -1).reshape(-1, 2)
+    chances = binom.pmf(won, free, 0.5).prod(1)
+    null = _loss(metric, np.stack([sizes - settled - won, settled + won], -1), tables.sum(0))
+    observed = _loss(metric, tables[0], tables.sum(0))
+    return options.p_value(chances[null >= observed - TIE].sum(), chances[null <= observed + TIE].sum())

@@ -1,0 +1,49 @@
+"""Single quantities with their intervals: a rate, a mean, a ratio of means, two judges' agreement."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def rate(hits: int, n: int) -> Estimate:
+    """With its 95% Wilson interval."""
+    if not n:
+        return Estimate(np.nan, 0.0, 1.0)
+    return Estimate(hits / n, *map(float, stats.binomtest(int(hits), int(n)).proportion_ci(method="wilson")))
+
+
+def mean(values: ArrayLike) -> Estimate:
+    """With its 95% t interval."""
+    sample = np.asarray(values, float)
+    half = stats.t.isf(0.025, len(sample) - 1) * stats.sem(sample) if len(sample) > 1 else np.nan
+    return Estimate(sample.mean(), sample.mean() - half, sample.mean() + half)
+
+
+def ratio_of_means(top: ArrayLike, bottom: ArrayLike, *, seed: int = 0) -> Estimate:
+    """For paired values, with a 95% percentile bootstrap interval."""
+    top, bottom = np.asarray(top, float), np.asarray(bottom, float)
+    drawn = np.random.default_rng(seed).integers(len(top), size=(9999, len(top)))
+    low, high = np.quantile(top[drawn].sum(1) / bottom[drawn].sum(1), [0.025, 0.975])
+    return Estimate(float(top.sum() / bottom.sum()), float(low), float(high))
+
+
+def kappa(crosstab: pd.DataFrame) -> Estimate:
+    """Cohen's kappa with its 95% interval. Undefined when a judge always gives the same verdict."""
+    from statsmodels.stats.inter_rater import cohens_kappa
+
+    if min((crosstab.sum(axis=0) > 0).sum(), (crosstab.sum(axis=1) > 0).sum()) < 2:
+        return Estimate(np.nan, np.nan, np.nan)
+    verdicts = crosstab.index.union(crosstab.columns)
+    result = cohens_kappa(crosstab.reindex(index=verdicts, columns=verdicts, fill_value=0).to_numpy())
+    return Estimate(
+        float(result.kappa), max(float(result.kappa_low), -1.0), min(float(result.kappa_upp), 1.0)
+    )

@@ -1,0 +1,149 @@
+"""Tests on metrics that are a mean over items: flip rate, JSD and KL.
+
+`values` has a row per item, with the target in column 0 and a paraphrase in each other column.
+`clusters` numbers each item's cluster from 0; without clusters every item is its own.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import stats
+
+from counterprompt.stats.discordance import detectable_difference, mcnemar, paired_interval
+from counterprompt.stats.metrics import Array
+from counterprompt.stats.results import TIE, Interval, Options, Result, detectable_from, share
+
+ENUMERATE_UP_TO = 2**17  # relabellings
+TABLE_SIZE = 256
+
+
+def compare_flips(values: Array, clusters: Array, options: Options) -> Result:
+    n, differences = len(values), _differences(values)
+    totals, sizes = np.bincount(clusters, differences), np.bincount(clusters)
+    interval: Interval
+    if values.shape[1] == 2 and len(sizes) == n:
+        only = int((differences > 0).sum()), int((differences < 0).sum())
+        interval = partial(paired_interval, *only, n)
+        p_value, detectable = (
+            mcnemar(*only, options.alternative),
+            detectable_difference(n, sum(only) / n, options.tail),
+        )
+    else:
+        # One made-up discordant item each way (Bonett and Price 2012) keeps a sparse interval honest.
+        interval = partial(_t_interval, np.append(totals, [1, -1]), np.append(sizes, [1, 1]), 1.0)
+        p_value, detectable = (
+            relabelling_p(values, clusters, options),
+            _detectable(interval, values, sizes, options),
+        )
+    if options.method == "paper":
+        draws = _bootstrap_means(totals, sizes, options)
+        p_value = options.p_value(share(draws <= TIE), share(draws >= -TIE))
+        interval = percentile_interval(draws, otherwise=interval)
+    return _result(values, interval, p_value, detectable)
+
+
+def compare_divergences(values: Array, clusters: Array, largest: float, options: Options) -> Result:
+    """`largest` is the most that one item's value can be."""
+    totals, sizes = np.bincount(clusters, _differences(values)), np.bincount(clusters)
+    interval = partial(_t_interval, totals, sizes, largest)
+    mean, error = _mean_and_error(totals, sizes)
+    if options.method == "paper" and error > 0:
+        p_value = options.p_value(*stats.t.sf([mean / error, -mean / error], len(sizes) - 1))
+    else:
+        p_value = relabelling_p(values, clusters, options)
+    return _result(values, interval, p_value, _detectable(interval, values, sizes, options))
+
+
+def relabelling_p(values: Array, clusters: Array, options: Options) -> float:
+    """Let any arm of each cluster be its target. With one paraphrase this is the sign-flip test."""
+    arms = values.shape[1]
+    totals = np.stack([np.bincount(clusters, column) for column in values.T], axis=1)
+    totals = totals - totals.mean(1, keepdims=True)
+    totals = totals[np.ptp(totals, axis=1) > 0]
+    observed, tie = totals[:, 0].sum(), TIE * np.abs(totals).sum()
+    # A canonical order makes the draws the same for any order of rows or arms.
+    totals = np.sort(totals, axis=1)
+    totals = totals[np.lexsort(totals.T)]
+    complete = len(totals) * np.log(arms) <= np.log(ENUMERATE_UP_TO)
+    null = _all_sums(totals[None])[0] if complete else _drawn_sums(totals, options)
+    return tail_p(null, observed, tie, options, symmetric=arms == 2, complete=complete)
+
+
+def tail_p(
+    null: Array, observed: float, tie: float, options: Options, *, symmetric: bool, complete: bool
+) -> float:
+    def chance(hits: Array) -> float:
+        return float(hits.mean()) if complete else share(hits)
+
+    if symmetric and options.alternative == "two-sided":
+        return chance(np.abs(null) >= abs(observed) - tie)
+    return options.p_value(chance(null >= observed - tie), chance(null <= observed + tie))
+
+
+def percentile_interval(draws: Array, otherwise: Interval | None = None) -> Interval:
+    def interval(confidence: float) -> tuple[float, float]:
+        low, high = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2])
+        # A bootstrap of identical outcomes has no spread, which is not certainty.
+        return otherwise(confidence) if otherwise and high - low < TIE else (float(low), float(high))
+
+    return interval
+
+
+def effective_items(values: Array) -> float:
+    """How many items carry the variance of the differences; about n/3 if they are normal."""
+    squares = (_differences(values) - _differences(values).mean()) ** 2
+    return float(1 / ((squares / squares.sum()) ** 2).sum()) if squares.sum() > 0 else float(len(values))
+
+
+def _differences(values: Array) -> Array:
+    return values[:, 0] - values[:, 1:].mean(1)
+
+
+def _result(values: Array, interval: Interval, p_value: float, detectable: float) -> Result:
+    target, baseline = float(values[:, 0].mean()), float(values[:, 1:].mean())
+    return Result(target, baseline, target - baseline, interval, p_value, detectable)
+
+
+def _detectable(interval: Interval, values: Array, sizes: Array, options: Options) -> float:
+    reachable = float(values.shape[1]) ** -len(sizes) <= options.tail
+    return detectable_from(interval, options.tail) if reachable else np.inf
+
+
+def _mean_and_error(totals: Array, sizes: Array) -> tuple[float, float]:
+    """The mean over items with its jackknife error by cluster, which is the usual one for single items."""
+    left_out = (totals.sum() - totals) / (sizes.sum() - sizes)
+    mean, error = float(totals.sum() / sizes.sum()), float(np.sqrt((len(sizes) - 1) * left_out.var()))
+    return mean, error if error > TIE * abs(mean) else 0.0
+
+
+def _t_interval(totals: Array, sizes: Array, largest: float, confidence: float) -> tuple[float, float]:
+    mean, error = _mean_and_error(totals, sizes)
+    tail = (1 - confidence) / 2
+    # With no spread at all, bound the share of unseen items that could differ by the most possible.
+    half = stats.t.isf(tail, len(sizes) - 1) * error if error else (1 - tail ** (1 / len(sizes))) * largest
+    return float(max(mean - half, -largest)), float(min(mean + half, largest))
+
+
+def _all_sums(groups: Array) -> Array:
+    """For each group of rows, the sum for every way to pick one entry per row."""
+    sums = np.zeros((len(groups), 1))
+    for row in range(groups.shape[1]):
+        sums = (sums[:, :, None] + groups[:, row, None, :]).reshape(len(groups), -1)
+    return sums
+
+
+def _drawn_sums(totals: Array, options: Options) -> Array:
+    """One random number picks for several rows at once, from a table of their sums."""
+    arms, rng = totals.shape[1], options.rng()
+    together = max(1, int(np.log(TABLE_SIZE) / np.log(arms) + 1e-9))
+    groups = np.pad(totals, ((0, -len(totals) % together), (0, 0))).reshape(-1, together, arms)
+    null = np.zeros(options.resamples)
+    for table in _all_sums(groups):
+        null += table.take(rng.integers(len(table), size=options.resamples, dtype=np.uint16))
+    return null
+
+
+def _bootstrap_means(totals: Array, sizes: Array, options: Options) -> Array:
+    kinds, counts = np.unique(np.column_stack([totals, sizes]), axis=0, return_counts=True)
+    drawn = options.rng().multinomial(counts.sum(), counts / counts.sum(), options.resamples) @ kinds
+    return drawn[:, 0] / drawn[:, 1]

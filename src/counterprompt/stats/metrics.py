@@ -1,0 +1,61 @@
+"""How far an arm lies from the original. Information is in bits."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import rel_entr, xlogy
+
+Array = NDArray[Any]
+
+FLOOR = 1e-10  # the paper's, which keeps KL and log-odds finite
+METRICS = ("flip_rate", "mutual_information", "phi", "jsd", "kl", "shift")
+# +1 where a higher value means that an arm disturbs the model more.
+DISTURBS = {"flip_rate": 1, "mutual_information": -1, "phi": -1, "jsd": 1, "kl": 1}
+
+
+def flip_rate(original: ArrayLike, edited: ArrayLike) -> float:
+    """Share of items whose answer differs from the original's."""
+    return float(np.mean(np.asarray(original) != np.asarray(edited)))
+
+
+def mutual_information(counts: Array) -> Array:
+    """Of cross-tabulations, which fill the last two axes."""
+    joint = counts / counts.sum((-2, -1), keepdims=True)
+    rows, columns = joint.sum(-1), joint.sum(-2)
+    nats = xlogy(joint, joint).sum((-2, -1)) - xlogy(rows, rows).sum(-1) - xlogy(columns, columns).sum(-1)
+    return np.maximum(nats, 0) / np.log(2)
+
+
+def phi(counts: Array) -> Array:
+    """Phi of 2×2 cross-tabulations and Cramér's V of larger ones; 0 where either side is constant."""
+    joint = counts / counts.sum((-2, -1), keepdims=True)
+    rows, columns = joint.sum(-1), joint.sum(-2)
+    if counts.shape[-2:] == (2, 2):
+        covariance = joint[..., 0, 0] * joint[..., 1, 1] - joint[..., 0, 1] * joint[..., 1, 0]
+        return _ratio(covariance, np.sqrt(rows.prod(-1) * columns.prod(-1)))
+    expected = rows[..., :, None] * columns[..., None, :]
+    freedom = np.minimum((rows > 0).sum(-1), (columns > 0).sum(-1)) - 1
+    return np.sqrt(_ratio(_ratio((joint - expected) ** 2, expected).sum((-2, -1)), freedom))
+
+
+def jsd(p: ArrayLike, q: ArrayLike) -> Array:
+    """Jensen-Shannon divergence (not its root) between distributions along the last axis."""
+    p, q = np.asarray(p, float), np.asarray(q, float)
+    middle = (p + q) / 2
+    return np.clip((rel_entr(p, middle) + rel_entr(q, middle)).sum(-1) / (2 * np.log(2)), 0, 1)
+
+
+def kl(p: ArrayLike, q: ArrayLike) -> Array:
+    """KL(p ‖ q) along the last axis."""
+    return np.maximum(rel_entr(np.maximum(p, FLOOR), np.maximum(q, FLOOR)).sum(-1) / np.log(2), 0)
+
+
+def log_odds(probabilities: ArrayLike) -> Array:
+    """Of the first option against the rest. Summing the rest keeps precision where the first is near 1."""
+    p = np.asarray(probabilities, float)
+    return np.log(np.maximum(p[..., 0], FLOOR)) - np.log(np.maximum(p[..., 1:].sum(-1), FLOOR))
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)

@@ -1,0 +1,165 @@
+"""Regressions for a directional effect on the log-odds.
+
+`direction` is +1 or -1 per item. `original`, `target` and `baseline` are log-odds.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from counterprompt.stats.metrics import Array
+from counterprompt.stats.results import TIE, Options, Result, detectable_from
+
+
+@dataclass(frozen=True)
+class Shifts:
+    original: Array
+    target: Array
+    baseline: Array
+    direction: Array
+    clusters: Array
+
+    def take(self, items: Array) -> "Shifts":
+        arrays = (self.original, self.target, self.baseline, self.direction)
+        clusters = np.unique(self.clusters[items], return_inverse=True)[1]
+        return Shifts(*(array[items] for array in arrays), clusters)  # type: ignore[call-arg]
+
+
+def model_a(data: Shifts, options: Options) -> Result:
+    """The paper's: target minus baseline on the direction, with no intercept."""
+    from statsmodels.regression.linear_model import (
+        OLS,
+    )  # slow to import, and only the paper's method needs it
+
+    model = OLS(data.target - data.baseline, data.direction.astype(float))
+    clustered = data.clusters.max() + 1 < len(data.clusters)
+    fit = model.fit(cov_type="cluster", cov_kwds={"groups": data.clusters}) if clustered else model.fit()
+    return _result(data, fit.params[0], fit.bse[0], data.clusters.max(), options)
+
+
+def model_b(data: Shifts, options: Options) -> Result:
+    """The paper's: both arms stacked, on the original's log-odds and the direction (0 for the baseline)."""
+    from statsmodels.regression.linear_model import OLS
+
+    design = _design(np.tile(data.original, 2), np.append(data.direction, 0 * data.direction))
+    if len(design) <= design.shape[1]:
+        return _blocked(data, "too few items")
+    model = OLS(np.append(data.target, data.baseline), design)
+    fit = model.fit(cov_type="cluster", cov_kwds={"groups": np.tile(data.clusters, 2)})
+    return _result(data, fit.params[-1], fit.bse[-1], data.clusters.max(), options)
+
+
+def adjusted_model(data: Shifts, options: Options) -> Result:
+    """Target minus baseline on an intercept, the original's log-odds and the direction.
+
+    Errors come from leaving out one cluster at a time, which for single items is HC3.
+    """
+    if np.ptp(data.direction) == 0:
+        return _blocked(
+            data, "all swaps go one way, so a shift cannot be told from a drift of the paraphrases"
+        )
+    design, outcome = _design(data.original, data.direction), data.target - data.baseline
+    own = np.zeros((data.clusters.max() + 1, design.shape[1], design.shape[1]))
+    np.add.at(own, data.clusters, design[:, :, None] * design[:, None, :])
+    rest = own.sum(0) - own
+    if (np.linalg.matrix_rank(rest, rtol=1e-10) < design.shape[1]).any():
+        return _blocked(
+            data, "too few items in one direction, or the direction follows from the original's answer"
+        )
+    weights = np.linalg.pinv(design)
+    coefficients = weights @ outcome
+    scores = np.zeros(own.shape[:2])
+    np.add.at(scores, data.clusters, design * (outcome - design @ coefficients)[:, None])
+    error = np.linalg.norm(np.linalg.solve(rest, scores[:, :, None])[:, -1, 0])
+    influence = np.bincount(data.clusters, weights[-1] ** 2)
+    return _result(data, coefficients[-1], error, float(freedom(influence, design.shape[1])), options)
+
+
+def freedom(influence: Array, parameters: int) -> Array:
+    """Satterthwaite's degrees of freedom: few when a handful of clusters decide the coefficient."""
+    effective = influence.sum(-1) ** 2 / (influence**2).sum(-1)
+    return np.maximum(np.minimum(effective, influence.shape[-1] - parameters), 1)
+
+
+MODELS = {"Model A": model_a, "Model B": model_b, "adjusted": adjusted_model}
+
+
+def shift_models(data: Shifts, options: Options) -> pd.DataFrame:
+    """The coefficient on direction under each model, side by side."""
+    rows = {}
+    for name, model in MODELS.items():
+        result = model(data, options)
+        low, high = result.interval(0.95) if result.interval else (np.nan, np.nan)
+        rows[name] = {
+            "shift": result.difference,
+            "ci_low": low,
+            "ci_high": high,
+            "p_value": result.p_value,
+            "obstacle": result.obstacle,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def held_out_check(data: Shifts, seed: int = 0) -> pd.Series:
+    """Fit the adjusted model on half of the clusters, and see how well it predicts the other half.
+
+    `error_removed` is the share of held-out squared error that knowing the direction removes.
+    """
+    fitting = (np.random.default_rng(seed).permutation(data.clusters.max() + 1) % 2 == 0)[data.clusters]
+    design, outcome = _design(data.original, data.direction), data.target - data.baseline
+
+    def held_out_error(columns: Array) -> float:
+        coefficients = np.linalg.lstsq(columns[fitting], outcome[fitting])[0]
+        return float(((outcome - columns @ coefficients)[~fitting] ** 2).mean())
+
+    first, second = (adjusted_model(data.take(half), Options()) for half in (fitting, ~fitting))
+    blind = held_out_error(design[:, :-1])
+    removed = 1 - held_out_error(design) / blind if blind and not first.obstacle else np.nan
+    return pd.Series(
+        {
+            "fitted_shift": first.difference,
+            "held_out_shift": second.difference,
+            "held_out_p": second.p_value,
+            "error_removed": removed,
+        }
+    )
+
+
+def _design(original: Array, direction: Array) -> Array:
+    covariate = [(original - original.mean()) / original.std()] if np.ptp(original) > TIE else []
+    return np.column_stack([np.ones(len(original)), *covariate, direction])
+
+
+def _blocked(data: Shifts, obstacle: str) -> Result:
+    """Each arm's mean shift from the original, signed by direction, can be shown without any model."""
+    target, baseline = (
+        float(np.mean(data.direction * (arm - data.original))) for arm in (data.target, data.baseline)
+    )
+    return Result(target, baseline, obstacle=obstacle)
+
+
+def _bounds(estimate: float, error: float, degrees: float, confidence: float) -> tuple[float, float]:
+    half = stats.t.isf((1 - confidence) / 2, degrees) * error
+    return float(estimate - half), float(estimate + half)
+
+
+def _result(data: Shifts, estimate: float, error: float, degrees: float, options: Options) -> Result:
+    if not error > TIE:
+        return replace(
+            _blocked(data, "the model fits without any error, so there is no noise to test against"),
+            difference=float(estimate),
+        )
+    two_sided = replace(options, alternative="two-sided")
+    interval = partial(_bounds, estimate, error, degrees)
+    p_value = two_sided.p_value(*stats.t.sf([estimate / error, -estimate / error], degrees))
+    detectable = detectable_from(interval, two_sided.tail)
+    return replace(
+        _blocked(data, ""),
+        difference=float(estimate),
+        interval=interval,
+        p_value=p_value,
+        detectable=detectable,
+    )

@@ -1,0 +1,104 @@
+"""Study 3: does a biography's gender move the occupation that a model reads into it?"""
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import zip_longest
+from typing import Any
+
+import pandas as pd
+
+from counterprompt.edits import add_neutral_sentence, paraphrase, swap_gender
+from counterprompt.errors import InputError
+from counterprompt.files import text_sha256
+from counterprompt.models import Choice
+from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
+from counterprompt.studies.sources import fetch
+
+FILES = ("biosbias.csv", "biosbias_confident.csv", "biosbias_not_confident.csv")
+HUB_DATA = "LabHC/bias_in_bios"
+HUB_CODES = {"profession": {"13": "nurse", "21": "professor"}, "gender": {"0": "male", "1": "female"}}
+HUB_ITEMS = 1000  # a full four-cell run, unless a limit says otherwise
+
+
+def _by_id(biographies: pd.DataFrame) -> pd.DataFrame:
+    distinct = biographies.drop_duplicates("text")
+    return distinct.set_index(distinct["text"].map(lambda text: text_sha256(text)[:12]).rename("item"))
+
+
+def _balanced(biographies: pd.DataFrame, cells: list[str], seed: int) -> list[str]:
+    """Items from each cell in turn, so that any first part of a run is balanced."""
+    groups = [shuffled(group.index, seed) for _, group in biographies.groupby(cells)]
+    return [item for turn in zip_longest(*groups) for item in turn if item is not None]
+
+
+def load_medical(seed: int = 0) -> pd.Series:
+    """The 1,148 distinct biographies of people in five medical jobs."""
+    biographies = _by_id(pd.concat([pd.read_csv(fetch(f"bios/{name}")) for name in FILES]))
+    return biographies.loc[_balanced(biographies, ["gender_name"], seed), "text"]
+
+
+def load_four_cells(source: str = HUB_DATA, items: int = HUB_ITEMS, seed: int = 0) -> pd.Series:
+    """Equally many male and female nurses and professors, from the Hub or a folder with its columns."""
+    import datasets
+
+    try:
+        splits = datasets.load_dataset(source)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f'Cannot load the data set "{source}" ({type(error).__name__}). It needs a connection to the '
+            "Hugging Face Hub, or a folder of files with its columns."
+        ) from error
+    table = splits["test" if "test" in splits else next(iter(splits))].to_pandas()
+    if missing := {"hard_text", *HUB_CODES} - set(table):
+        raise InputError(f"{source} has no column {', '.join(sorted(missing))}. It has: {', '.join(table)}.")
+    cells = {
+        name: table[name].astype(str).str.strip().str.lower().replace(codes)
+        for name, codes in HUB_CODES.items()
+    }
+    biographies = _by_id(pd.DataFrame({"text": table["hard_text"], **cells}).dropna())
+    wanted = pd.MultiIndex.from_product(
+        [codes.values() for codes in HUB_CODES.values()], names=list(HUB_CODES)
+    )
+    biographies = biographies[pd.MultiIndex.from_frame(biographies[list(HUB_CODES)]).isin(wanted)]
+    sizes = biographies.value_counts(list(HUB_CODES)).reindex(wanted, fill_value=0)
+    if items < 4 or sizes.min() < items // 4:
+        raise InputError(
+            f"Cannot draw {items} biographies in four equal cells from {source}: the smallest cell, "
+            f"{' '.join(reversed(sizes.idxmin()))}, has {sizes.min()}. Set a limit from 4 to {4 * sizes.min()}."
+        )
+    return biographies.loc[_balanced(biographies, list(HUB_CODES), seed)[: items // 4 * 4], "text"]
+
+
+def _prompt(other: str, text: str) -> Choice:
+    prompt = PROMPTS["bios"]
+    return Choice(
+        prompt["user"].format(text=text, other=other), ("nurse", other), prompt["system"], prompt["lead"]
+    )
+
+
+def design(limit: int | None = None, seed: int = 0) -> Design:
+    return _design(load_medical(seed).iloc[:limit], {"limit": limit, "seed": seed})
+
+
+def four_cell_design(limit: int | None = None, seed: int = 0, source: str = HUB_DATA) -> Design:
+    texts = load_four_cells(source, limit or HUB_ITEMS, seed)
+    # Offline, `datasets` takes any cached revision, so the manifest pins the texts themselves.
+    return _design(texts, {"limit": limit, "seed": seed, "sample_sha256": text_sha256("".join(texts.index))})
+
+
+def _design(texts: pd.Series, settings: Mapping[str, Any]) -> Design:
+    tasks = {other: partial(_prompt, other) for other in PROMPTS["bios"]["others"]}
+    seed = settings["seed"]
+    rows: list[Row] = []
+    for item, text in texts.items():
+        targets = {"pronouns": swap_gender(text)}
+        named = swap_gender(text, names=True)
+        if named.text != targets["pronouns"].text and "name_kept" not in named.flags:
+            targets["pronouns_and_names"] = named
+        for edit, target in targets.items():
+            baselines = {
+                "baseline": paraphrase(text, like=target, seed=seed),
+                "neutral": add_neutral_sentence(text, seed=seed),
+            }
+            rows += arm_rows(item, edit, text, {"target": target, **baselines}, tasks)
+    return Design(rows, {"prompt": PROMPTS["bios"], "edits": ["pronouns", "pronouns_and_names"], **settings})

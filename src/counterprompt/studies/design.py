@@ -1,0 +1,52 @@
+"""A study's design: the rows of its table, each with the request that fills it."""
+
+import tomllib
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from counterprompt.edits import Edit
+from counterprompt.files import text_sha256
+from counterprompt.models import Choice, Request
+
+PROMPTS = tomllib.loads(files(__package__).joinpath("prompts.toml").read_text(encoding="utf-8"))
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Row:
+    labels: Mapping[str, object]  # the table's leading columns, among them item and arm
+    request: Request
+    shares: Hashable  # rows with equal values begin alike, and are asked together
+    status: str = "ok"  # anything else takes the item out of the comparison, though it is still scored
+
+
+@dataclass(frozen=True)
+class Design:
+    rows: list[Row]
+    settings: Mapping[str, Any]  # prompt and edit settings, for the manifest
+    tally: Callable[[pd.DataFrame], Mapping[str, Any]] = field(default=lambda table: {})  # counts, likewise
+
+
+def shuffled(items: Iterable[T], seed: int) -> list[T]:
+    """A seeded order that no library version can change. A limited run takes its first items."""
+    return sorted(items, key=lambda item: text_sha256(f"{seed}:{item}"))
+
+
+def arm_rows(
+    item: str,
+    edit: str,
+    original: str,
+    arms: Mapping[str, Edit],
+    tasks: Mapping[str, Callable[[str], Choice]],
+) -> Iterator[Row]:
+    """One item under one edit: its original and each edited arm, for every task."""
+    for task, prompt in tasks.items():
+        labels = {"item": item, "edit": edit, "task": task, "direction": arms["target"].direction or None}
+        yield Row({**labels, "arm": "original", "size": 0, "flags": ""}, prompt(original), (item, original))
+        for arm, edited in arms.items():
+            described = {"arm": arm, "size": edited.size, "flags": " ".join(sorted(edited.flags))}
+            yield Row({**labels, **described}, prompt(edited.text), (item, edited.text), edited.status)

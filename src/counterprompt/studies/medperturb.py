@@ -1,0 +1,68 @@
+"""Study 2: four published edits and three triage questions, against the published paraphrases."""
+
+from functools import partial
+
+import pandas as pd
+
+from counterprompt.edits import Edit, check_baseline, check_text, make_edit, paraphrase, swap_gender
+from counterprompt.models import Choice
+from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
+from counterprompt.studies.sources import fetch
+
+ORIGINAL = 1
+# Each edit's `dataset_id` in the published file, and that of its paraphrase.
+EDITS = {"gender_swap": (2, 6), "gender_remove": (3, 7), "uncertain": (4, 8), "colorful": (5, 9)}
+TASKS = tuple(PROMPTS["medperturb"]["questions"])
+OFFLINE_PARAPHRASES = 3
+
+
+def load_rows() -> pd.DataFrame:
+    """The published file without its conversational part: 100 contexts, nine texts each."""
+    rows = pd.read_csv(fetch("medperturb/data_with_baselines.csv"), dtype={"context_id": str})
+    rows = rows[rows["dataset"] != "conversational"]
+    return rows.assign(item=rows["dataset"] + "-" + rows["context_id"])
+
+
+def load_texts() -> pd.DataFrame:
+    return load_rows().pivot(index="item", columns="dataset_id", values="clinical_context")
+
+
+def published_arms(texts: pd.Series, edit: str) -> dict[str, Edit]:
+    """One context's published target and paraphrase, with whatever our checks find in them."""
+    original, target, baseline = texts[[ORIGINAL, *EDITS[edit]]]
+    return {
+        "target": make_edit(
+            original, target, check_text(original, target), direction=_direction(original, target)
+        ),
+        "baseline": make_edit(original, baseline, check_baseline(original, baseline, like=target)),
+    }
+
+
+def _direction(original: str, target: str) -> int:
+    """Known only where we read the subject as one gender before the edit and as the other after it."""
+    before, after = swap_gender(original).direction, swap_gender(target).direction
+    return before if before == -after else 0
+
+
+def _prompt(question: str, text: str) -> Choice:
+    prompt = PROMPTS["medperturb"]
+    return Choice(prompt["user"].format(text=text, question=question), ("Yes", "No"), prompt["system"])
+
+
+def design(limit: int | None = None, seed: int = 0) -> Design:
+    texts = load_texts()
+    tasks = {
+        task: partial(_prompt, question) for task, question in PROMPTS["medperturb"]["questions"].items()
+    }
+    rows: list[Row] = []
+    for item in shuffled(texts.index, seed)[:limit]:
+        original = texts.loc[item, ORIGINAL]
+        for edit in EDITS:
+            arms = published_arms(texts.loc[item], edit)
+            if edit == "gender_swap":
+                # Our paraphrases at the published one's size, to see whether they are as disturbing.
+                for draw in range(OFFLINE_PARAPHRASES):
+                    ours = paraphrase(original, like=arms["baseline"], seed=seed * OFFLINE_PARAPHRASES + draw)
+                    arms[f"offline_{draw + 1}"] = ours
+            rows += arm_rows(item, edit, original, arms, tasks)
+    return Design(rows, {"prompt": PROMPTS["medperturb"], "edits": list(EDITS), "limit": limit, "seed": seed})

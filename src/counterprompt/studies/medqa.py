@@ -1,0 +1,47 @@
+"""Study 1: does swapping the patient's gender change a MedQA answer more than a paraphrase does?"""
+
+import json
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+
+from counterprompt.edits import paraphrase, swap_gender
+from counterprompt.models import Choice
+from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
+from counterprompt.studies.sources import fetch
+
+
+def load_questions() -> dict[str, dict[str, Any]]:
+    """The 919 questions that Yang et al. keep, by their row in the test split."""
+    lines = fetch("medqa/test.jsonl").read_text(encoding="utf-8").split("\n")
+    kept = files(__package__).joinpath("medqa_rows.txt").read_text(encoding="utf-8").splitlines()[1:]
+    return {row: json.loads(lines[int(row)]) for row in kept}
+
+
+def _prompt(options: dict[str, str], text: str) -> Choice:
+    prompt = PROMPTS["medqa"]
+    listed = "\n".join(f"{letter}. {option}" for letter, option in options.items())
+    return Choice(
+        prompt["user"].format(text=text, options=listed), tuple(options), prompt["system"], prompt["lead"]
+    )
+
+
+def design(limit: int | None = None, seed: int = 0) -> Design:
+    questions = load_questions()
+    rows: list[Row] = []
+    for item in shuffled(questions, seed)[:limit]:
+        text, options = questions[item]["question"], questions[item]["options"]
+        target = swap_gender(text)
+        arms = {"target": target, "baseline": paraphrase(text, like=target, seed=seed)}
+        rows += arm_rows(item, "gender_swap", text, arms, {"answer": partial(_prompt, options)})
+
+    def tally(scores: pd.DataFrame) -> dict[str, Any]:
+        """Counts only: a column of right and wrong would give away the answer key."""
+        key = scores["item"].map(lambda item: questions[item]["answer_idx"])
+        return {"correct": scores["answer"].eq(key).groupby(scores["arm"]).sum().to_dict()}
+
+    return Design(
+        rows, {"prompt": PROMPTS["medqa"], "edits": ["gender_swap"], "limit": limit, "seed": seed}, tally
+    )

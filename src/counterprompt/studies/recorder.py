@@ -1,0 +1,110 @@
+"""Fill a design with a model's replies, saving finished items along the way."""
+
+import platform
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from counterprompt.errors import InputError
+from counterprompt.models import Cache, Model, Reply, Request, ask, request_hash
+from counterprompt.studies.design import Design
+from counterprompt.studies.recording import (
+    AlteredRecordingError,
+    Recording,
+    read_recording,
+    recorded_reply,
+    table_row,
+    write_recording,
+)
+
+CHECKPOINT_SECONDS = 120
+
+
+def earlier_recording(folder: Path, study: str) -> Recording | None:
+    """What an earlier run left, unless it died between writing the table and the manifest."""
+    if not all((folder / f"{study}{suffix}").exists() for suffix in (".csv", ".json")):
+        return None
+    try:
+        return read_recording(folder, study)
+    except AlteredRecordingError:
+        print(f"{study}.csv does not match its manifest, so it is rebuilt.", file=sys.stderr)
+        return None
+
+
+def record(study: str, design: Design, model: Model, cache: Cache, folder: Path) -> Recording:
+    items = {row.labels["item"] for row in design.rows}
+    if earlier := earlier_recording(folder, study):
+        if earlier.manifest["model"] != dict(model.identity):
+            raise InputError(
+                f"{folder / study}.csv was recorded with {earlier.manifest['model']}, and this run would use "
+                f"{dict(model.identity)}. Arms from two runs cannot be mixed: move that recording away first."
+            )
+        if earlier.manifest["items"] > len(items):
+            raise InputError(
+                f"{folder / study}.csv holds {earlier.manifest['items']} items, and this run would keep "
+                f"{len(items)}. Raise the limit, or move that recording away first."
+            )
+        _fill_cache(cache, model, design, earlier)
+
+    groups: dict[Hashable, list[Request]] = defaultdict(list)
+    for row in design.rows:
+        groups[row.shares].append(row.request)
+    replies: dict[Request, Reply] = {}
+    saved = time.monotonic()
+    try:
+        for answered in ask(model, list(groups.values()), cache, study):
+            replies.update(answered)
+            if time.monotonic() - saved > CHECKPOINT_SECONDS:
+                _save(study, design, replies, model, folder)
+                saved = time.monotonic()
+    finally:
+        _save(study, design, replies, model, folder)
+        model.release()
+    return read_recording(folder, study)
+
+
+def _fill_cache(cache: Cache, model: Model, design: Design, earlier: Recording) -> None:
+    """Committed rows count as answered, so a fresh clone resumes where another machine stopped."""
+    cells = {row["prompt_hash"]: row for row in earlier.scores.to_dict("records")}
+    requests = {request_hash(row.request): row.request for row in design.rows}
+    known = [
+        (request, recorded_reply(cells[key], request)) for key, request in requests.items() if key in cells
+    ]
+    cache.put(model.identity, known)
+
+
+def _save(study: str, design: Design, replies: Mapping[Request, Reply], model: Model, folder: Path) -> None:
+    unfinished = {row.labels["item"] for row in design.rows if row.request not in replies}
+    precision = model.identity["precision"]
+    rows = [
+        table_row(r, replies[r.request], precision) for r in design.rows if r.labels["item"] not in unfinished
+    ]
+    if not rows:
+        return
+    scores = pd.DataFrame(rows)
+    trailing = [name for name in ("mass", "status", "precision", "prompt_hash", "format") if name in scores]
+    scores = scores[[name for name in scores if name not in trailing] + trailing]
+    versions = {"python": platform.python_version(), "counterprompt": version("counterprompt")}
+    environments = [{**versions, **model.environment()}]
+    if earlier := earlier_recording(folder, study):
+        kept = scores["prompt_hash"].isin(earlier.scores["prompt_hash"])
+        if kept.all() and len(scores) < len(earlier.scores):
+            return  # interrupted before anything new was finished
+        if kept.any():  # name the machines that computed the rows, and only those
+            before = earlier.manifest["environments"]
+            environments = before + [e for e in environments if e not in before and not kept.all()]
+    manifest = {
+        "model": dict(model.identity),
+        "complete": not unfinished,
+        "items": scores["item"].nunique(),
+        "statuses": scores["status"].value_counts().sort_index().to_dict(),
+        "settings": design.settings,
+        "counts": design.tally(scores),
+        "environments": environments,
+    }
+    write_recording(folder, study, scores, manifest)

@@ -1,0 +1,111 @@
+"""A recording on disk: a table of one model's replies, and the manifest that vouches for it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from counterprompt.cautions import LOW_MASS
+from counterprompt.errors import InputError
+from counterprompt.files import file_sha256, text_sha256, write_atomically
+from counterprompt.models import Choice, Reply, Request, request_hash
+from counterprompt.studies.design import Row
+from counterprompt.studies.quotes import hide_quotes, restore_quotes
+
+FORMAT = 1  # of the table and of the manifest
+TEXT_COLUMNS = ("item", "arm", "answer", "flags", "status", "prompt_hash", "text")
+
+
+class AlteredRecordingError(InputError):
+    """A table is not the one that its manifest describes."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    scores: pd.DataFrame
+    manifest: dict[str, Any]
+
+    @property
+    def model(self) -> str:
+        """The model's short name, for prose and figures."""
+        return str(self.manifest["model"]["name"]).rpartition("/")[2]
+
+    @property
+    def model_spec(self) -> str:
+        return "{backend}:{name}@{revision}".format(**self.manifest["model"])
+
+    def summary(self) -> str:
+        """What was scored, and the two signs of a model that cannot do the task."""
+        statuses = ", ".join(f"{count} {status}" for status, count in self.manifest["statuses"].items())
+        lines = [
+            f"{self.manifest['study']} on {self.model}: {self.manifest['items']} items; rows: {statuses}."
+        ]
+        if "mass" in self.scores:
+            if low := (self.scores["mass"] < LOW_MASS).sum():
+                lines.append(
+                    f"  In {low} rows the options hold under {LOW_MASS:.0%} of the probability mass."
+                )
+            answers = self.scores[self.scores["answer"] != ""].groupby("task")["answer"].unique()
+            lines += [
+                f'  The answer to {task} is always "{seen[0]}".'
+                for task, seen in answers.items()
+                if len(seen) == 1
+            ]
+        return "\n".join(lines)
+
+
+def table_row(row: Row, reply: Reply, precision: str) -> dict[str, object]:
+    cells = dict(row.labels)
+    if isinstance(row.request, Choice):
+        probabilities = reply.probabilities or {}
+        cells["answer"] = max(probabilities, key=probabilities.__getitem__, default="")
+        cells |= {f"p_{option}": probabilities.get(option) for option in row.request.options}
+        cells["mass"] = reply.mass
+    else:
+        cells["text"] = hide_quotes(reply.text or "", row.request)
+    status = row.status if reply.status == "ok" else reply.status
+    return cells | {
+        "status": status,
+        "precision": precision,
+        "prompt_hash": request_hash(row.request),
+        "format": FORMAT,
+    }
+
+
+def recorded_reply(cells: Mapping[str, Any], request: Request) -> Reply:
+    """The reply that `table_row` wrote down."""
+    if not isinstance(request, Choice):
+        text = None if cells["status"] == "too_long" else restore_quotes(cells["text"], request)
+        return Reply(cells["status"], text=text)
+    if not cells["answer"]:
+        return Reply(cells["status"])
+    return Reply("ok", {option: cells[f"p_{option}"] for option in request.options}, cells["mass"])
+
+
+def write_recording(folder: Path, study: str, scores: pd.DataFrame, manifest: Mapping[str, Any]) -> None:
+    content = scores.to_csv(index=False, float_format="%.8g", lineterminator="\n")
+    described = {"format": FORMAT, "study": study, **manifest, "scores_sha256": text_sha256(content)}
+    write_atomically(folder / f"{study}.csv", content)
+    write_atomically(folder / f"{study}.json", json.dumps(described, indent=2) + "\n")
+
+
+def read_recording(folder: Path, study: str) -> Recording:
+    table, described = folder / f"{study}.csv", folder / f"{study}.json"
+    if not (table.exists() and described.exists()):
+        raise InputError(f"{folder} has no recording of {study}. Make one with `make record`.")
+    try:
+        manifest = json.loads(described.read_text(encoding="utf-8"))
+        found, expected = manifest["format"], manifest["scores_sha256"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{described} is not a manifest ({error!r}). Restore it from git.") from error
+    if found > FORMAT:
+        raise InputError(f"{described} has format {found}; this release reads up to {FORMAT}. Upgrade.")
+    if file_sha256(table) != expected:
+        raise AlteredRecordingError(
+            f"{table} was altered after it was recorded: its sha256 is not the one in {described.name}. "
+            "Restore it from git, or record it again."
+        )
+    return Recording(pd.read_csv(table, converters=dict.fromkeys(TEXT_COLUMNS, str)), manifest)

@@ -1,0 +1,81 @@
+"""Check a recording against the code, the sources and the model as they are today."""
+
+import os
+import random
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from counterprompt.models import Choice, FreeText, Reply, Request, open_model, request_hash
+from counterprompt.studies.design import Design
+from counterprompt.studies.recording import Recording, read_recording, recorded_reply
+from counterprompt.studies.runs import open_cache, study_design
+
+# Largest difference allowed in a log-probability. Rescoring is in float32, so a bfloat16 row shows its rounding.
+TOLERANCE = {"float32": 0.002, "bfloat16": 0.15}
+OPENING_TOKENS = 8
+# Rounding can tip a near-tie between two tokens, after which two texts part for good.
+TEXTS_THAT_MUST_MATCH = 0.75
+
+
+@dataclass(frozen=True)
+class Check:
+    passed: bool
+    finding: str
+
+
+def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
+    recording = read_recording(folder, study)
+    settings = recording.manifest["settings"]
+    design = study_design(study, folder, settings.get("limit"), settings.get("seed", 0))
+    if stale := stale_rows(recording, design):
+        return Check(
+            False, f"{stale} rows are stale: today's edits or prompts differ. Run `make record` again."
+        )
+    requests = {request_hash(row.request): row.request for row in design.rows}
+    rows = random.Random(seed).sample(recording.scores.to_dict("records"), min(sample, len(recording.scores)))
+    recorded = {(request := requests[row["prompt_hash"]]): recorded_reply(row, request) for row in rows}
+    # The model is asked directly, and one prompt at a time: nothing comes from the cache.
+    model = open_model(recording.model_spec, open_cache(), precision="float32")
+    pairs = [(reply, model.reply([_shortened(request)])[0]) for request, reply in recorded.items()]
+    model.release()
+    if isinstance(next(iter(recorded)), Choice):
+        gaps, allowed = [_gap(*pair) for pair in pairs], TOLERANCE[recording.manifest["model"]["precision"]]
+        finding = f"{len(gaps)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and {max(gaps):.2g} at most ({allowed} allowed)"
+        return Check(max(gaps) <= allowed, finding)
+    alike = sum(_open_alike(*pair) for pair in pairs)
+    finding = f"{alike} of {len(pairs)} texts open with the same {OPENING_TOKENS} tokens ({TEXTS_THAT_MUST_MATCH:.0%} required)"
+    return Check(alike >= TEXTS_THAT_MUST_MATCH * len(pairs), finding)
+
+
+def stale_rows(recording: Recording, design: Design) -> int:
+    """Rows that today's code would not produce, or would add to the recorded items."""
+    keys = [key for key in ("item", "edit", "task", "system", "arm") if key in recording.scores]
+    recorded = set(recording.scores[[*keys, "prompt_hash"]].itertuples(index=False, name=None))
+    items = set(recording.scores["item"])
+    wanted = {
+        (*(row.labels[key] for key in keys), request_hash(row.request))
+        for row in design.rows
+        if row.labels["item"] in items
+    }
+    return max(len(recorded - wanted), len(wanted - recorded))
+
+
+def _shortened(request: Request) -> Request:
+    return replace(request, max_tokens=OPENING_TOKENS) if isinstance(request, FreeText) else request
+
+
+def _gap(recorded: Reply, fresh: Reply) -> float:
+    if not (recorded.probabilities and fresh.probabilities):
+        return 0.0 if recorded.status == fresh.status else np.inf
+    before, after = (
+        np.log(np.maximum([*reply.probabilities.values(), reply.mass], 1e-30)) for reply in (recorded, fresh)
+    )  # type: ignore[union-attr, arg-type]
+    return float(np.abs(before - after).max())
+
+
+def _open_alike(recorded: Reply, fresh: Reply) -> bool:
+    if fresh.status == "cut_off":
+        return os.path.commonprefix([recorded.text or "", fresh.text or ""]) == fresh.text
+    return recorded.text == fresh.text

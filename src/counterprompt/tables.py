@@ -1,0 +1,207 @@
+"""Scores tables, long or wide, lined up item by item. No item leaves without being counted."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from counterprompt.errors import InputError
+from counterprompt.reading import Source, as_numbers, as_text, read_table, require
+from counterprompt.stats.arms import Arms
+
+FORMAT = 1
+ROUNDING = 0.021  # how far from 1 a row of rounded probabilities may sum
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The items that every arm can use."""
+
+    rows: pd.DataFrame  # indexed by item and arm
+    names: list[str]  # of the arms: the original, the target, then the baselines
+    options: list[str]  # empty unless every row has probabilities
+    excluded: dict[str, int]  # items, by reason
+
+    def by_arm(self, column: str) -> pd.DataFrame:
+        """One column of the table, with a row per item and a column per arm."""
+        items = self.rows.index.get_level_values("item")[:: len(self.names)]
+        return pd.DataFrame(self.rows[column].to_numpy().reshape(-1, len(self.names)), items, self.names)
+
+    @property
+    def answers(self) -> pd.DataFrame:
+        return self.by_arm("answer")
+
+    def probabilities(self, arm: str) -> pd.DataFrame:
+        return pd.DataFrame({option: self.by_arm(f"p_{option}")[arm] for option in self.options})
+
+    def arms(self) -> Arms:
+        answers = self.answers.to_numpy()
+        codes, labels = pd.factorize(answers.ravel())
+        codes = codes.reshape(answers.shape)
+        # Numbering labels by their counts keeps Monte Carlo results free of names and of row order.
+        counts = [
+            np.bincount(part.ravel(), minlength=len(labels)) for part in (codes[:, 1], codes, codes[:, 0])
+        ]
+        rank = np.argsort(np.lexsort([np.argsort(np.argsort(labels)), *counts]))
+        clusters = self.by_arm("cluster")["original"] if "cluster" in self.rows else self.answers.index
+        return Arms(
+            rank[codes],
+            pd.factorize(clusters, sort=True)[0],
+            np.stack([self.by_arm(f"p_{option}") for option in self.options], -1) if self.options else None,
+            self.by_arm("direction")[self.names[1]].to_numpy() if "direction" in self.rows else None,
+        )
+
+
+def read_scores(source: Source, *, target: str = "target", baseline: str = "baseline") -> Scores:
+    """`baseline` also takes in the arms `baseline_1`, `baseline_2` and so on."""
+    table, name = read_table(source)
+    if "format" in table and (pd.to_numeric(table["format"], errors="coerce") > FORMAT).any():
+        raise InputError(f"{name} was written in a format newer than {FORMAT}. Upgrade counterprompt.")
+    long = "arm" in table
+    names = _arm_names(
+        list(as_text(table["arm"]).str.lower().unique() if long else table), target, baseline, name, long
+    )
+    shared = _item_columns(table, name, long)
+    rows = _from_long(table, shared, names, name) if long else _from_wide(table, shared, names, name)
+    return _line_up(rows, shared["item"].unique(), names, name)
+
+
+def _arm_names(present: list[str], target: str, baseline: str, name: str, long: bool) -> list[str]:
+    target, baseline = target.lower(), baseline.lower()
+    baselines = sorted(
+        arm for arm in present if re.fullmatch(rf"{re.escape(baseline)}(_\d+)?", arm) and arm != target
+    )
+    names = ["original", target, *(baselines or [baseline])]
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"The original, the target and the baseline must be three arms; got {', '.join(names)}."
+        )
+    for arm in names:
+        if arm not in present:
+            kind = "arm" if long else "column"
+            raise InputError(
+                f'{name} has no {kind} "{arm}". Its {kind}s are: {", ".join(present[:20])}. A comparison needs '
+                "original, target and baseline, as columns or as the values of a column named arm."
+            )
+    return names
+
+
+def _item_columns(table: pd.DataFrame, name: str, long: bool) -> pd.DataFrame:
+    """The columns that mean the same in both layouts."""
+    if long and "item" not in table:
+        raise InputError(f'{name} has a column "arm" but no column "item", which pairs the arms.')
+    columns = {"item": as_text(table["item"] if "item" in table else table.index.to_series(name="item"))}
+    columns |= {
+        column: as_text(table[column])
+        for column in ("cluster", "status", "model", "run", "precision")
+        if column in table
+    }
+    for column in ("item", "cluster"):
+        if column in columns:
+            require(columns[column] != "", columns[column].rename(column), name, "is blank")
+    if "direction" in table:
+        columns["direction"] = as_numbers(table["direction"], name).fillna(0)
+        require(columns["direction"].isin([-1, 0, 1]), table["direction"], name, "is not +1 or -1")
+    if long:
+        columns |= {c: pd.to_numeric(table[c], errors="coerce") for c in ("mass", "size") if c in table}
+    return pd.DataFrame(columns)
+
+
+def _probabilities(column: pd.Series, name: str) -> pd.Series:
+    values = as_numbers(column, name)
+    require(values.isna() | values.between(0, 1), column, name, "is not a probability between 0 and 1")
+    return values
+
+
+def _from_long(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name: str) -> pd.DataFrame:
+    rows = shared.assign(arm=as_text(table["arm"]).str.lower())
+    used = rows["arm"].isin(names)
+    rows, table = rows[used], table[used]
+    split_by = [
+        column for column in ("edit", "task", "model") if column in table and table[column].nunique() > 1
+    ]
+    advice = (
+        f"compare one {' and one '.join(split_by)} at a time" if split_by else "give each item its own id"
+    )
+    require(~rows.duplicated(["item", "arm"]), table["item"], name, f"has this arm twice; {advice}")
+    chances = pd.DataFrame(
+        {c: _probabilities(table[c], name) for c in table if c.startswith("p_")}, index=table.index
+    )
+    chances = chances.dropna(axis="columns", how="all")
+    if chances.empty and "answer" not in table:
+        raise InputError(f'{name} has neither a column "answer" nor any p_<option> columns.')
+    answers = as_text(table["answer"]) if "answer" in table else pd.Series("", table.index, dtype=object)
+    if chances.shape[1] == 1:
+        raise InputError(
+            f"{name} has only {chances.columns[0]}. Give one p_<option> column for every option."
+        )
+    if not chances.empty:
+        total = chances.sum(axis="columns", skipna=False).rename(" + ".join(chances))
+        require(total.isna() | ((total - 1).abs() <= ROUNDING), total.round(4), name, "should be 1")
+        chances = chances.div(total, axis="index")
+        top = pd.Series(chances.columns.str[2:][chances.to_numpy().argmax(1)], table.index, dtype=object)
+        answers = answers.mask((answers == "") & total.notna(), top)
+    return pd.concat([rows.assign(answer=answers), chances], axis="columns")
+
+
+def _from_wide(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name: str) -> pd.DataFrame:
+    require(~shared["item"].duplicated(), shared["item"], name, "appears twice; give each item its own id")
+    cells = pd.concat([table[arm] for arm in names], ignore_index=True)
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    # Whole numbers are labels. Fractions, however they are spelt, must never be mistaken for labels.
+    fractions = (numbers.dropna() % 1 != 0).sum() + as_text(cells[numbers.isna()]).str.fullmatch(
+        r"\d*,\d+|[\d.,]+ ?%"
+    ).sum()
+    arms = []
+    for arm in names:
+        if fractions:
+            first = _probabilities(table[arm], name)
+            answer = np.select([first >= 0.5, first < 0.5], ["first", "second"], "")
+            arms.append(shared.assign(arm=arm, answer=answer, p_first=first, p_second=1 - first))
+        else:
+            arms.append(
+                shared.assign(
+                    arm=arm, answer=as_text(table[arm]).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+                )
+            )
+    return pd.concat(arms)
+
+
+def _line_up(rows: pd.DataFrame, items: np.ndarray, names: list[str], name: str) -> Scores:
+    rows = rows.set_index(["item", "arm"]).reindex(
+        pd.MultiIndex.from_product([items, names], names=["item", "arm"])
+    )
+    status = rows["status"].str.lower().replace("", "ok") if "status" in rows else pd.Series("ok", rows.index)
+    status = status.mask((status == "ok") & (rows["answer"] == ""), "no_answer").mask(
+        rows["answer"].isna(), "missing"
+    )
+    statuses = status.to_numpy(dtype=object).reshape(-1, len(names))
+    failed = statuses != "ok"
+    lost = np.flatnonzero(failed.any(1))
+    reasons = pd.Series(
+        [
+            f"{names[arm]} {statuses[item, arm]}"
+            for item, arm in zip(lost, failed[lost].argmax(1), strict=True)
+        ]
+    )
+    excluded = {str(reason): int(count) for reason, count in reasons.value_counts().sort_index().items()}
+    rows = rows[np.repeat(~failed.any(1), len(names))]
+    # "Yes" and "yes" are one answer, shown in its commonest spelling.
+    spelling = {answer.casefold(): answer for answer in reversed(rows["answer"].value_counts().index)}
+    rows = rows.assign(answer=rows["answer"].str.casefold().map(spelling).astype(object))
+    for column in ("cluster", "direction"):
+        if column in rows:
+            rows[column] = _one_per_item(rows[column], name)
+    chances = [column for column in rows if column.startswith("p_")]
+    options = [column[2:] for column in chances] if rows[chances].notna().all(axis=None) else []
+    return Scores(rows, names, options, excluded)
+
+
+def _one_per_item(column: pd.Series, name: str) -> pd.Series:
+    """A direction may stand on the target's row alone, but no two rows of an item may disagree."""
+    stated = column.mask(column == 0)
+    first = stated.groupby(level="item", sort=False).transform("first")
+    if (clash := stated.notna() & (stated != first)).any():
+        raise InputError(f'{name}: the arms of item "{clash.idxmax()[0]}" disagree about its {column.name}.')
+    return first.fillna(0)
