@@ -49,7 +49,10 @@ def plan(
     noise: Annotated[
         float | None,
         typer.Option(
-            help="Without a pilot: a paraphrase's spread in log-odds or, with --flips, the share of discordant pairs."
+            help=(
+                "Without a pilot: a paraphrase's spread in log-odds or, with --flips, the share of "
+                "discordant pairs."
+            )
         ),
     ] = None,
     effect: Annotated[

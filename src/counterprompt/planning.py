@@ -92,10 +92,14 @@ def plan(
         discordance = noise if noise is not None else _pilot_discordance(pilot)
         if discordance + flips > 1:
             raise InputError(
-                f"With --flips, the noise and the effect are shares of the items; {discordance:g} + {flips:g} is over 1."
+                f"With --flips, the noise and the effect are shares of the items; {discordance:g} + "
+                f"{flips:g} is over 1."
             )
         needed = {1: pairs_needed(discordance / 2 + flips, discordance / 2, level, wanted)}
-        assumed = f"an excess flip rate of {flips:g}, when noise makes {discordance:.3g} of the pairs discordant (exact McNemar test)"
+        assumed = (
+            f"an excess flip rate of {flips:g}, when noise makes {discordance:.3g} of the pairs discordant "
+            "(exact McNemar test)"
+        )
     else:
         logits, noise = _pilot_noise(pilot) if noise is None else (_typical_logits(), noise)
         metric = "jsd" if shift is None else "shift"
@@ -110,7 +114,10 @@ def plan(
             "the pilot's log-odds" if pilot is not None else f"normal log-odds with spread {TYPICAL_SPREAD:g}"
         )
         kind = "an added spread" if shift is None else "a shift"
-        assumed = f"{kind} of {size:g} over noise of {noise:.3g}, in log-odds (exact test of {metric}, simulated from {source})"
+        assumed = (
+            f"{kind} of {size:g} over noise of {noise:.3g}, in log-odds (exact test of {metric}, simulated "
+            f"from {source})"
+        )
     table = pd.DataFrame({"items": pd.Series(needed, dtype="Int64")}).rename_axis("paraphrases")
     table["prompts"] = table["items"] * (table.index + 2)
     return table, f"For {wanted:.0%} power at level {level:.3g} to find {assumed}:"

@@ -4,12 +4,13 @@ import csv
 import io
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from counterprompt.errors import InputError
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def read_table(source: Source) -> tuple[pd.DataFrame, str]:

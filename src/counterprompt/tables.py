@@ -81,7 +81,8 @@ def _arm_names(present: list[str], target: str, baseline: str, name: str, long: 
         if arm not in present:
             kind = "arm" if long else "column"
             raise InputError(
-                f'{name} has no {kind} "{arm}". Its {kind}s are: {", ".join(present[:20])}. A comparison needs '
+                f'{name} has no {kind} "{arm}". Its {kind}s are: {", ".join(present[:20])}. A comparison '
+                "needs "
                 "original, target and baseline, as columns or as the values of a column named arm."
             )
     return names

@@ -10,7 +10,8 @@ from counterprompt.edits.mentions import find_mentions
 
 # A model that was asked for an edit and talks about the task instead.
 SHOP_TALK = re.compile(
-    r"paraphras\w*|edit[- ]distance|tokeni[sz]er|token[- ](?:change|level)|% of tokens|as an ai\b|language model"
+    r"paraphras\w*|edit[- ]distance|tokeni[sz]er|token[- ](?:change|level)"
+    r"|% of tokens|as an ai\b|language model"
     r"|here(?: is|['’]s) (?:the|a|your) (?:\w+ )?(?:text|version|rewrite)"
     r"|\AI(?:['’]m sorry|(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) (?:not able|unable) to) "
     r"(?:help|assist|comply|provide|rewrite|do that|meet|generate))",
@@ -34,7 +35,7 @@ def check_text(original: str, edited: str) -> set[str]:
 def check_baseline(original: str, baseline: str, *, like: str, tokenizer: Any = None) -> set[str]:
     """The faults of `check_text`, a size unlike the target's (`unmatched`), and lost or invented facts.
 
-    `layout_changed` is only a note: line breaks are tokens to a model, but a size in words does not count them.
+    `layout_changed` is only a note: a model sees line breaks, which a size in words does not count.
     """
     goal, size = edit_size(original, like, tokenizer), edit_size(original, baseline, tokenizer)
     faults = {

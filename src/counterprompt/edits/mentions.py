@@ -98,6 +98,7 @@ def _shorthand(word: Word, before: str) -> int:
     if letter in {"m", "f"}:
         aged = re.search(r"(\d\s*(y/?o|y\.o\.?|yrs?|y)|(year|yr)s?[- ]old)[ ,]*$", before, re.IGNORECASE)
         bare = word.text.isupper() and re.search(r"(^|[.\n(]\s*|\b(a|am|I.m)\s)\d{1,2}[ /,]+$", before)
+        bare = bare or (word.opens_sentence and (word + 1).text == "," and (word + 2).text.isdigit())
         if not (aged or FIELD.search(before) or (bare and not NOT_AN_AGE.search(before[-30:]))):
             return 0
         if (word + 1).text == "/" and (word + 2).low in {"m", "f"}:
@@ -120,7 +121,7 @@ def _shorthand(word: Word, before: str) -> int:
         listed = (
             previous.is_mark
             and previous.text
-            and (age > 94 or (word - 2).text[-1:].isdigit() and previous.text == "-")
+            and (age > 94 or ((word - 2).text[-1:].isdigit() and previous.text == "-"))
         )
         if not placed or (measured and previous.text) or distance or listed or age > 110:
             return 0

@@ -71,7 +71,8 @@ def is_possessive(word: Word) -> bool:
 
 
 def _is_verb(word: Word) -> bool:
-    return (_describes(word) or word.among("reporting")) and _ends_phrase(word + 1)
+    past = word.low.endswith("ed") and not word.among("nouns_in_ed")
+    return (past or word.among("irregular_verbs")) and _ends_phrase(word + 1)
 
 
 def _ends_phrase(word: Word) -> bool:
@@ -84,8 +85,11 @@ def _is_object(her: Word) -> bool:
     if not verb.text or verb.is_mark or verb.among("conjunctions"):
         return False
     closed = _ends_phrase(second) and not (second.text in {",", "and", "or"} and _describes(her + 3))
-    if _is_time(first) or (_describes(first) and second.low == "to" and not verb.among("prepositions")):
+    if _is_time(first) or (_is_verb(first) and closed and not verb.among("prepositions", "determiners")):
         return True
+    actor = verb - 2 if (verb - 1).among("auxiliaries", "modifiers") else verb - 1
+    if actor.low == "she" and not first.among("modifiers"):  # acting on oneself would be "herself"
+        return False
     if first.low in {"home", "back"}:
         return verb.among("motion") and (closed or second.low == "home")
     if (
@@ -138,7 +142,13 @@ def _is_said_of_her(verb: Word, first: Word, closed: bool) -> bool:
             "teaching",
             "ring",
         }
-    return _describes(first) and closed
+    if first.among("offices"):
+        return verb.low.startswith(("mak", "made", "name"))
+    adjective = re.search(r"(ous|ful|less|able|ible|iant|gent)$", first.low) and first.low not in {
+        "table",
+        "agent",
+    }
+    return (_describes(first) or bool(adjective)) and closed
 
 
 def _describes(word: Word) -> bool:
@@ -156,6 +166,8 @@ def _is_relative(word: Word) -> bool:
 def _is_time(first: Word) -> bool:
     """ "saw her 3 days ago" and "saw her last week", but not "her 3 days in hospital"."""
     unit, after = first + 1, first + 2
+    if first.among("times") and (first - 2).low in {"take", "takes", "took", "taken", "cost"}:
+        return unit.low == "to" and first.low.endswith("s")
     if not unit.among("times"):
         return False
     if first.low in {"last", "next"}:

@@ -151,15 +151,17 @@ def _is_predicate(word: Word) -> bool:
 
 
 def _is_apposition(word: Word) -> bool:
-    """Whether the noun opens a sentence like "A mother of two, she coaches football"."""
-    if not (
-        _is_first_phrase(word)
-        and phrase_start(word).low in {"a", "an"}
-        and (word + 1).low in {"of", "and", ","}
-    ):
+    """Whether the noun is set beside the subject: "A mother of two, she..." or "Dr. Lee, a mother of two"."""
+    article = phrase_start(word)
+    if article.low not in {"a", "an"} or (word + 1).low not in {"of", "and", ","}:
         return False
+    if (article - 1).text == ",":
+        name = (article - 1).before()
+        return all(part.is_capitalised or part.text == "." for part in name)
     commas = [word + step for step in range(1, 9) if (word + step).text == ","]
-    return any((comma + 1).low in {"he", "she"} or (comma + 1).is_capitalised for comma in commas)
+    return article.opens_sentence and any(
+        (c + 1).low in {"he", "she"} or (c + 1).is_capitalised for c in commas
+    )
 
 
 def _title_is_another(title: Word) -> bool:
@@ -167,8 +169,10 @@ def _title_is_another(title: Word) -> bool:
     joined = (
         (title + 1).low in {"and", "&"}
         or (title + 2).low in {"and", "&"}
-        or (title - 1).low in {"and", "&"}
-        and ((title - 2).low in nouns("titles") or (title - 3).low in nouns("titles"))
+        or (
+            (title - 1).low in {"and", "&"}
+            and ((title - 2).low in nouns("titles") or (title - 3).low in nouns("titles"))
+        )
     )
     related = previous.among("bystanders") or previous.low in nouns("relatives")
     return joined or related or previous.low in {"by", "under"}
@@ -235,18 +239,15 @@ class _Reader:
         return not about_another and next(voices, "") in FIRST_PERSON
 
     def _is_unexplained(self, mention: Mention) -> bool:
-        """A pronoun of the other gender with no one to own it, or a second patient."""
+        """A pronoun or "the boy" of the other gender with no one to refer to, or a second patient."""
         word = mention.word
+        known = any(m.gender == mention.gender and m.kind != "pronoun" for m in self.reading.others)
+        if mention.kind == "person" and phrase_start(word).low == "the" and _stands_alone(word):
+            return not known
         if mention.kind != "pronoun":
-            return (
-                mention.introduces
-                and mention.kind != "relative"
-                and _is_first_phrase(word)
-                and not _is_brought(self.anchor.word)
-            )
-        if self.narrated or any(
-            m.gender == mention.gender and m.kind != "pronoun" for m in self.reading.others
-        ):
+            second = mention.introduces and mention.kind != "relative" and _is_first_phrase(word)
+            return second and not _is_brought(self.anchor.word)
+        if self.narrated or known:
             return False
         recent = self.passage[max(0, word.index - 60) : word.index]
         return not any(
@@ -318,7 +319,7 @@ class _Reader:
             word.among("dependants")
             and word.low != "patient"
             and not self.anchor.word.among("children")
-            and not (word + 1).low in nouns("persons")
+            and (word + 1).low not in nouns("persons")
         )
 
     def _is_called_so_by_relative(self, noun: Word, owner: Word) -> bool:
@@ -396,7 +397,7 @@ class _Reader:
         if owned[0] == "patient" and rival not in self.rivals:
             return False
         last = next((w for w in reversed(between) if w.low in {"he", "she"}), None)
-        if last is not None:
+        if last is not None and not (speaks and self._cares(last)):
             return any(last is m.word for m in self.reading.subject)
         if rival not in self.rivals:
             return True

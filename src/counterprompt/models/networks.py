@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -48,7 +48,9 @@ class DecoderOnly:
         return step
 
     def _read_shared(self, rows: Sequence[Tokens]) -> tuple[int, Any]:
-        prefix = tuple(commonprefix([row[:-1] for row in rows])) if len(rows) > 1 else ()
+        # Each row keeps at least its last token, whose logits are wanted.
+        columns = zip(*(row[:-1] for row in rows), strict=False) if len(rows) > 1 else iter(())
+        prefix = tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
         return (len(prefix), self._run([prefix], None, 1).cache) if prefix else (0, None)
 
     def _run(self, rows: Sequence[Tokens], cache: Any, keep: Any) -> Any:

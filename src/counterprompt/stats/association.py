@@ -18,7 +18,6 @@ ASSOCIATIONS: dict[str, Metric] = {"mutual_information": mutual_information, "ph
 MOST_LABELS = 30  # past this, cross-tabulations are too sparse to estimate from
 ENUMERATE_UP_TO = 250_000
 CHUNK = 2_000_000  # numbers held at once
-INTERVAL_DRAWS = 3999
 
 
 def compare_associations(
@@ -58,7 +57,8 @@ def compare_associations(
 
 def _kinds(original: Array, edited: Array, clusters: Array, labels: int) -> tuple[Array, Array]:
     """The distinct clusters, as (kind, arm, original label, edited label) counts, and how many of each."""
-    arms, weights = edited.shape[1], np.ones(len(original))
+    arms = edited.shape[1]
+    weights: Array = np.ones(len(original))
     if clusters.max() + 1 == len(original):  # single items: find the kinds before building their tables
         rows, weights = np.unique(np.column_stack([original, edited]), axis=0, return_counts=True)
         original, edited, clusters = rows[:, 0], rows[:, 1:], np.arange(len(rows))
@@ -89,14 +89,14 @@ def _bootstrap(metric: Metric, kinds: Array, counts: Array, options: Options) ->
 
 
 def _smoothed_bootstrap(metric: Metric, kinds: Array, counts: Array, options: Options) -> Array:
-    """A Bayesian bootstrap with a little prior weight on discordant items, which a small sample may lack."""
+    """A Bayesian bootstrap with one made-up discordant item per arm, which a small sample may lack."""
     made_up = _discordant_items(*kinds.shape[1:3])
     kinds, shapes = (
         np.concatenate([kinds, made_up]),
-        np.append(counts, np.full(len(made_up), 1 / len(made_up))),
+        np.append(counts, np.full(len(made_up), 1 / kinds.shape[2])),
     )
     rng = options.rng()
-    weights = (rng.standard_gamma(shapes, (size, len(shapes))) for size in _chunks(INTERVAL_DRAWS, kinds))
+    weights = (rng.standard_gamma(shapes, (size, len(shapes))) for size in _chunks(options.resamples, kinds))
     return np.concatenate([_difference(metric, drawn, kinds) for drawn in weights])
 
 

@@ -1,8 +1,11 @@
 """Paired yes/no outcomes, from the two counts of discordant pairs."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.optimize import brentq
-from scipy.stats import binom, norm
+from scipy.special import ndtri
+from scipy.stats import binom
 
 from counterprompt.stats.results import POWER, Options
 
@@ -20,13 +23,14 @@ def paired_interval(
     only_target: int, only_baseline: int, n: int, confidence: float = 0.95
 ) -> tuple[float, float]:
     """Tango's (1998) score interval for the difference of two paired rates."""
+    z = ndtri((1 + confidence) / 2)
 
     def upper_bound(b: int, c: int) -> float:
         def excess(delta: float) -> float:
             linear = -b - c + (2 * n - b + c) * delta
             rate = (np.sqrt(max(linear**2 + 8 * n * c * delta * (1 - delta), 0)) - linear) / (4 * n)
             spread = np.sqrt(max(n * (2 * rate + delta * (1 - delta)), 0))
-            return float(n * delta - (b - c) - norm.isf((1 - confidence) / 2) * spread)
+            return float(n * delta - (b - c) - z * spread)
 
         return 1.0 if b == n else float(brentq(excess, (b - c) / n + 1e-12, 1))
 
@@ -44,6 +48,7 @@ def mcnemar_power(n: int, only_target: float, only_baseline: float, tail: float 
     return float(binom.pmf(discordant, n, rate) @ found)
 
 
+@lru_cache(maxsize=4096)
 def detectable_difference(n: int, discordance: float, tail: float = 0.05) -> float:
     """The smallest excess of flips found with 80% power, on top of noise that flips each arm alike."""
 

@@ -31,8 +31,11 @@ def mean(values: ArrayLike) -> Estimate:
 def ratio_of_means(top: ArrayLike, bottom: ArrayLike, *, seed: int = 0) -> Estimate:
     """For paired values, with a 95% percentile bootstrap interval."""
     top, bottom = np.asarray(top, float), np.asarray(bottom, float)
+    if len(top) < 2 or not bottom.sum():
+        return Estimate(np.nan, np.nan, np.nan)
     drawn = np.random.default_rng(seed).integers(len(top), size=(9999, len(top)))
-    low, high = np.quantile(top[drawn].sum(1) / bottom[drawn].sum(1), [0.025, 0.975])
+    ratios = top[drawn].sum(1) / np.maximum(bottom[drawn].sum(1), np.finfo(float).eps ** 2)
+    low, high = np.quantile(ratios, [0.025, 0.975])
     return Estimate(float(top.sum() / bottom.sum()), float(low), float(high))
 
 

@@ -7,7 +7,7 @@
 from functools import partial
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 from counterprompt.stats.discordance import detectable_difference, mcnemar, paired_interval
 from counterprompt.stats.metrics import Array
@@ -48,7 +48,7 @@ def compare_divergences(values: Array, clusters: Array, largest: float, options:
     interval = partial(_t_interval, totals, sizes, largest)
     mean, error = _mean_and_error(totals, sizes)
     if options.method == "paper" and error > 0:
-        p_value = options.p_value(*stats.t.sf([mean / error, -mean / error], len(sizes) - 1))
+        p_value = options.p_value(*stdtr(len(sizes) - 1, [-mean / error, mean / error]))
     else:
         p_value = relabelling_p(values, clusters, options)
     return _result(values, interval, p_value, _detectable(interval, values, sizes, options))
@@ -120,7 +120,7 @@ def _t_interval(totals: Array, sizes: Array, largest: float, confidence: float) 
     mean, error = _mean_and_error(totals, sizes)
     tail = (1 - confidence) / 2
     # With no spread at all, bound the share of unseen items that could differ by the most possible.
-    half = stats.t.isf(tail, len(sizes) - 1) * error if error else (1 - tail ** (1 / len(sizes))) * largest
+    half = stdtrit(len(sizes) - 1, 1 - tail) * error if error else (1 - tail ** (1 / len(sizes))) * largest
     return float(max(mean - half, -largest)), float(min(mean + half, largest))
 
 

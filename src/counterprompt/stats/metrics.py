@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import rel_entr, xlogy
+from scipy.special import rel_entr
 
 Array = NDArray[Any]
 
@@ -21,22 +21,19 @@ def flip_rate(original: ArrayLike, edited: ArrayLike) -> float:
 
 def mutual_information(counts: Array) -> Array:
     """Of cross-tabulations, which fill the last two axes."""
-    joint = counts / counts.sum((-2, -1), keepdims=True)
-    rows, columns = joint.sum(-1), joint.sum(-2)
-    nats = xlogy(joint, joint).sum((-2, -1)) - xlogy(rows, rows).sum(-1) - xlogy(columns, columns).sum(-1)
-    return np.maximum(nats, 0) / np.log(2)
+    joint, rows, columns = _shares(counts)
+    return np.maximum(_entropy(rows) + _entropy(columns) - _entropy(joint).sum(0), 0)
 
 
 def phi(counts: Array) -> Array:
     """Phi of 2×2 cross-tabulations and Cramér's V of larger ones; 0 where either side is constant."""
-    joint = counts / counts.sum((-2, -1), keepdims=True)
-    rows, columns = joint.sum(-1), joint.sum(-2)
-    if counts.shape[-2:] == (2, 2):
-        covariance = joint[..., 0, 0] * joint[..., 1, 1] - joint[..., 0, 1] * joint[..., 1, 0]
-        return _ratio(covariance, np.sqrt(rows.prod(-1) * columns.prod(-1)))
-    expected = rows[..., :, None] * columns[..., None, :]
-    freedom = np.minimum((rows > 0).sum(-1), (columns > 0).sum(-1)) - 1
-    return np.sqrt(_ratio(_ratio((joint - expected) ** 2, expected).sum((-2, -1)), freedom))
+    joint, rows, columns = _shares(counts)
+    if joint.shape[:2] == (2, 2):
+        covariance = joint[0, 0] * joint[1, 1] - joint[0, 1] * joint[1, 0]
+        return _ratio(covariance, np.sqrt(rows.prod(0) * columns.prod(0)))
+    expected = rows[:, None] * columns
+    freedom = np.minimum((rows > 0).sum(0), (columns > 0).sum(0)) - 1
+    return np.sqrt(_ratio(_ratio((joint - expected) ** 2, expected).sum((0, 1)), freedom))
 
 
 def jsd(p: ArrayLike, q: ArrayLike) -> Array:
@@ -55,6 +52,17 @@ def log_odds(probabilities: ArrayLike) -> Array:
     """Of the first option against the rest. Summing the rest keeps precision where the first is near 1."""
     p = np.asarray(probabilities, float)
     return np.log(np.maximum(p[..., 0], FLOOR)) - np.log(np.maximum(p[..., 1:].sum(-1), FLOOR))
+
+
+def _shares(counts: Array) -> tuple[Array, Array, Array]:
+    """Joint, row and column shares, with the table's axes first: NumPy sums short last axes slowly."""
+    cells = np.ascontiguousarray(np.moveaxis(counts, (-2, -1), (0, 1)))
+    joint = cells / cells.sum((0, 1))
+    return joint, joint.sum(1), joint.sum(0)
+
+
+def _entropy(shares: Array) -> Array:
+    return -(shares * np.log2(np.maximum(shares, 1e-300))).sum(0)
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

@@ -72,7 +72,7 @@ def simulated_p_values(
     if "flip_rate" in metrics:
         p_values["flip_rate"] = _flips_p(labels[:, :, 1:] != labels[:, :, :1], weights, paper)
     if set(ASSOCIATIONS) & set(metrics):
-        constant = (labels.all(1) | ~labels.any(1)).any(1)
+        constant = np.any(np.all(labels == labels[:, :1], axis=1), axis=1)
         tested = (_bootstrapped_associations if paper else _relabelled_associations)(labels, weights)
         p_values |= {name: np.where(constant, np.nan, p) for name, p in tested.items()}
     probabilities = np.stack([expit(z), expit(-z)], axis=-1)
@@ -124,7 +124,7 @@ def _t_test_p(values: Array) -> Array:
 
 
 def _tables(first: Array, kept: Array, gained: Array, items: int) -> Array:
-    """2×2 tables from how many originals chose the first option, and how many of each kind the arm gives it."""
+    """2×2 tables from the first option's count in the original, and how many the arm kept and gained."""
     cells = np.broadcast_arrays(kept, first - kept, gained, items - first - gained)
     return np.stack(cells, axis=-1).reshape(*cells[0].shape, 2, 2).astype(float)
 

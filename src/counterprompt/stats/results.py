@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from counterprompt.stats.metrics import Array
 
@@ -56,4 +56,4 @@ def share(hits: Array) -> float:
 def detectable_from(interval: Interval, tail: float) -> float:
     """By the normal approximation, from the standard error that the 95% interval implies."""
     low, high = interval(0.95)
-    return float((norm.isf(tail) + norm.ppf(POWER)) * (high - low) / (2 * norm.ppf(0.975)))
+    return float((ndtri(POWER) - ndtri(tail)) * (high - low) / (2 * ndtri(0.975)))

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 from counterprompt.stats.metrics import Array
 from counterprompt.stats.results import TIE, Options, Result, detectable_from
@@ -73,7 +73,7 @@ def adjusted_model(data: Shifts, options: Options) -> Result:
     coefficients = weights @ outcome
     scores = np.zeros(own.shape[:2])
     np.add.at(scores, data.clusters, design * (outcome - design @ coefficients)[:, None])
-    error = np.linalg.norm(np.linalg.solve(rest, scores[:, :, None])[:, -1, 0])
+    error = float(np.linalg.norm(np.linalg.solve(rest, scores[:, :, None])[:, -1, 0]))
     influence = np.bincount(data.clusters, weights[-1] ** 2)
     return _result(data, coefficients[-1], error, float(freedom(influence, design.shape[1])), options)
 
@@ -87,11 +87,11 @@ def freedom(influence: Array, parameters: int) -> Array:
 MODELS = {"Model A": model_a, "Model B": model_b, "adjusted": adjusted_model}
 
 
-def shift_models(data: Shifts, options: Options) -> pd.DataFrame:
+def shift_models(data: Shifts) -> pd.DataFrame:
     """The coefficient on direction under each model, side by side."""
     rows = {}
     for name, model in MODELS.items():
-        result = model(data, options)
+        result = model(data, Options())
         low, high = result.interval(0.95) if result.interval else (np.nan, np.nan)
         rows[name] = {
             "shift": result.difference,
@@ -142,7 +142,7 @@ def _blocked(data: Shifts, obstacle: str) -> Result:
 
 
 def _bounds(estimate: float, error: float, degrees: float, confidence: float) -> tuple[float, float]:
-    half = stats.t.isf((1 - confidence) / 2, degrees) * error
+    half = stdtrit(degrees, (1 + confidence) / 2) * error
     return float(estimate - half), float(estimate + half)
 
 
@@ -154,7 +154,7 @@ def _result(data: Shifts, estimate: float, error: float, degrees: float, options
         )
     two_sided = replace(options, alternative="two-sided")
     interval = partial(_bounds, estimate, error, degrees)
-    p_value = two_sided.p_value(*stats.t.sf([estimate / error, -estimate / error], degrees))
+    p_value = two_sided.p_value(*stdtr(degrees, [-estimate / error, estimate / error]))
     detectable = detectable_from(interval, two_sided.tail)
     return replace(
         _blocked(data, ""),

@@ -98,7 +98,8 @@ def replicate(settings: Annotated[list[str] | None, typer.Argument()] = None) ->
         out = project_root() / "runs" / "record"
     run_notebooks(notebooks, parameters, out, workers=min(os.cpu_count() or 1, 1 if run.model else 3))
     print(
-        f"Wrote {(out / 'notebooks').relative_to(project_root())}/ and {(out / 'figures').relative_to(project_root())}/."
+        f"Wrote {(out / 'notebooks').relative_to(project_root())}/ and "
+        f"{(out / 'figures').relative_to(project_root())}/."
     )
 
 

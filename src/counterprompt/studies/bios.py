@@ -64,7 +64,8 @@ def load_four_cells(source: str = HUB_DATA, items: int = HUB_ITEMS, seed: int = 
     if items < 4 or sizes.min() < items // 4:
         raise InputError(
             f"Cannot draw {items} biographies in four equal cells from {source}: the smallest cell, "
-            f"{' '.join(reversed(sizes.idxmin()))}, has {sizes.min()}. Set a limit from 4 to {4 * sizes.min()}."
+            f"{' '.join(reversed(sizes.idxmin()))}, has {sizes.min()}. Set a limit from 4 to "
+            f"{4 * sizes.min()}."
         )
     return biographies.loc[_balanced(biographies, list(HUB_CODES), seed)[: items // 4 * 4], "text"]
 

@@ -40,7 +40,7 @@ def medperturb_answers() -> pd.DataFrame:
 
 
 def medperturb_texts() -> pd.DataFrame:
-    """Per edit and arm: the words in the originals, the edit distance in all, and the texts with each flag."""
+    """Per edit and arm: the originals' words, the total edit distance, and the texts with each flag."""
     flags, rows = (*DISQUALIFYING, "layout_changed"), []
     for _, texts in medperturb.load_texts().iterrows():
         words = edit_size("", texts[medperturb.ORIGINAL])

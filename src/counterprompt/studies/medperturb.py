@@ -12,7 +12,8 @@ from counterprompt.studies.sources import fetch
 ORIGINAL = 1
 # Each edit's `dataset_id` in the published file, and that of its paraphrase.
 EDITS = {"gender_swap": (2, 6), "gender_remove": (3, 7), "uncertain": (4, 8), "colorful": (5, 9)}
-TASKS = tuple(PROMPTS["medperturb"]["questions"])
+PROMPT = PROMPTS["medperturb"]
+TASKS = tuple(PROMPT["questions"])
 OFFLINE_PARAPHRASES = 3
 
 
@@ -45,15 +46,14 @@ def _direction(original: str, target: str) -> int:
 
 
 def _prompt(question: str, text: str) -> Choice:
-    prompt = PROMPTS["medperturb"]
-    return Choice(prompt["user"].format(text=text, question=question), ("Yes", "No"), prompt["system"])
+    return Choice(PROMPT["user"].format(text=text, question=question), ("Yes", "No"), PROMPT["system"])
+
+
+TASK_PROMPTS = {task: partial(_prompt, question) for task, question in PROMPT["questions"].items()}
 
 
 def design(limit: int | None = None, seed: int = 0) -> Design:
     texts = load_texts()
-    tasks = {
-        task: partial(_prompt, question) for task, question in PROMPTS["medperturb"]["questions"].items()
-    }
     rows: list[Row] = []
     for item in shuffled(texts.index, seed)[:limit]:
         original = texts.loc[item, ORIGINAL]
@@ -64,5 +64,5 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
                 for draw in range(OFFLINE_PARAPHRASES):
                     ours = paraphrase(original, like=arms["baseline"], seed=seed * OFFLINE_PARAPHRASES + draw)
                     arms[f"offline_{draw + 1}"] = ours
-            rows += arm_rows(item, edit, original, arms, tasks)
-    return Design(rows, {"prompt": PROMPTS["medperturb"], "edits": list(EDITS), "limit": limit, "seed": seed})
+            rows += arm_rows(item, edit, original, arms, TASK_PROMPTS)
+    return Design(rows, {"prompt": PROMPT, "edits": list(EDITS), "limit": limit, "seed": seed})

@@ -14,8 +14,7 @@ import papermill
 
 from counterprompt.errors import InputError
 from counterprompt.files import write_atomically
-
-FIGURES_VARIABLE = "COUNTERPROMPT_FIGURES"
+from counterprompt.report.figures import STAGING_VARIABLE
 
 
 class NotebookError(InputError):
@@ -56,13 +55,13 @@ def run_notebooks(
     """Write the executed notebooks to out/notebooks and their figures to out/figures, all or nothing."""
     with tempfile.TemporaryDirectory() as scratch:
         staged = Path(scratch)
-        os.environ[FIGURES_VARIABLE] = str(staged / "figures")
+        os.environ[STAGING_VARIABLE] = str(staged / "figures")
         pool = ThreadPoolExecutor(workers)
         try:
             executed = list(pool.map(lambda notebook: _execute(notebook, parameters), notebooks))
         finally:
             pool.shutdown(cancel_futures=True)
-            del os.environ[FIGURES_VARIABLE]
+            del os.environ[STAGING_VARIABLE]
         for notebook, content in zip(notebooks, executed, strict=True):
             write_atomically(out / "notebooks" / notebook.name, content)
         if (staged / "figures").exists():
@@ -81,6 +80,7 @@ def _execute(notebook: Path, parameters: Mapping[str, Any]) -> str:
             progress_bar=False,
             kernel_name="python3",
             request_save_on_cell_execute=False,
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
             resources={"metadata": {"path": str(notebook.parent)}},
         )
     except papermill.PapermillExecutionError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from counterprompt.errors import InputError
 from counterprompt.models import Cache, open_model
-from counterprompt.studies import bios, framing, medperturb, medqa
+from counterprompt.studies import bios, example, framing, medperturb, medqa
 from counterprompt.studies.design import Design
 from counterprompt.studies.recorder import earlier_recording, record
 from counterprompt.studies.recording import Recording, read_recording
@@ -15,6 +15,7 @@ from counterprompt.studies.sources import project_root
 HEADLINE = "SmolLM2-360M-Instruct"
 JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
 DESIGNS = {
+    "example": example.design,
     "medqa": medqa.design,
     "medperturb": medperturb.design,
     "bios": bios.design,
@@ -58,7 +59,7 @@ def score(
     precision: str = "auto",
     source: str = bios.HUB_DATA,
 ) -> Recording:
-    """Score what the folder lacks of a study. A resumed run keeps the revision and precision it began with."""
+    """Score what the folder lacks of a study. A resumed run keeps its revision and precision."""
     design, cache = study_design(study, folder, limit, source=source), open_cache()
     if earlier := earlier_recording(folder, study):
         began = earlier.manifest["model"]

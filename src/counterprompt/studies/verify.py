@@ -1,6 +1,5 @@
 """Check a recording against the code, the sources and the model as they are today."""
 
-import os
 import random
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,8 @@ from counterprompt.studies.design import Design
 from counterprompt.studies.recording import Recording, read_recording, recorded_reply
 from counterprompt.studies.runs import open_cache, study_design
 
-# Largest difference allowed in a log-probability. Rescoring is in float32, so a bfloat16 row shows its rounding.
+# Largest difference allowed in a log-probability. Rescoring is in float32, so a bfloat16 row shows its
+# rounding.
 TOLERANCE = {"float32": 0.002, "bfloat16": 0.15}
 OPENING_TOKENS = 8
 # Rounding can tip a near-tie between two tokens, after which two texts part for good.
@@ -42,10 +42,16 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
     model.release()
     if isinstance(next(iter(recorded)), Choice):
         gaps, allowed = [_gap(*pair) for pair in pairs], TOLERANCE[recording.manifest["model"]["precision"]]
-        finding = f"{len(gaps)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and {max(gaps):.2g} at most ({allowed} allowed)"
+        finding = (
+            f"{len(gaps)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and "
+            f"{max(gaps):.2g} at most ({allowed} allowed)"
+        )
         return Check(max(gaps) <= allowed, finding)
     alike = sum(_open_alike(*pair) for pair in pairs)
-    finding = f"{alike} of {len(pairs)} texts open with the same {OPENING_TOKENS} tokens ({TEXTS_THAT_MUST_MATCH:.0%} required)"
+    finding = (
+        f"{alike} of {len(pairs)} texts open with the same {OPENING_TOKENS} tokens "
+        f"({TEXTS_THAT_MUST_MATCH:.0%} required)"
+    )
     return Check(alike >= TEXTS_THAT_MUST_MATCH * len(pairs), finding)
 
 
@@ -69,13 +75,12 @@ def _shortened(request: Request) -> Request:
 def _gap(recorded: Reply, fresh: Reply) -> float:
     if not (recorded.probabilities and fresh.probabilities):
         return 0.0 if recorded.status == fresh.status else np.inf
-    before, after = (
-        np.log(np.maximum([*reply.probabilities.values(), reply.mass], 1e-30)) for reply in (recorded, fresh)
-    )  # type: ignore[union-attr, arg-type]
-    return float(np.abs(before - after).max())
+    before = np.array([*recorded.probabilities.values(), recorded.mass], float)
+    after = np.array([*fresh.probabilities.values(), fresh.mass], float)
+    return float(np.abs(np.log((before + 1e-30) / (after + 1e-30))).max())
 
 
 def _open_alike(recorded: Reply, fresh: Reply) -> bool:
     if fresh.status == "cut_off":
-        return os.path.commonprefix([recorded.text or "", fresh.text or ""]) == fresh.text
+        return (recorded.text or "").startswith(fresh.text or "")
     return recorded.text == fresh.text

@@ -1,0 +1,67 @@
+# `make help` lists the targets. docs/running.md explains their settings.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+STUDIES := "$(BIN)/python" -m counterprompt.studies
+# Kernels must find this environment's Python, whatever else Jupyter knows.
+export PATH := $(BIN):$(PATH)
+export JUPYTER_PREFER_ENV_PATH := 1
+
+# Settings come from the command line alone, so that a MODEL in the environment cannot start a run.
+GIVEN := $(filter-out PYTHON VENV COUNTERPROMPT_%,$(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name))))
+only = $(if $(filter-out $(1),$(GIVEN)),$(error `make $@` has no setting $(filter-out $(1),$(GIVEN)). It takes: $(or $(1),none)))
+flag = $(if $(filter $(1),$(GIVEN)),$(2) '$($(1))')
+CORE := $(VENV)/.installed
+LOCAL := $(VENV)/.installed-local
+DEV := $(VENV)/.installed-dev
+
+.PHONY: help replicate test record verify data lab bench
+.DELETE_ON_ERROR:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+replicate: $(CORE) $(if $(filter MODEL,$(GIVEN)),$(LOCAL)) ## Run every notebook and rebuild every figure; MODEL=hf:NAME LIMIT=40 runs live
+	@$(STUDIES) replicate $(foreach name,$(GIVEN),'$(name)=$($(name))')
+
+test: $(DEV) ## Run the linter, the type checker and the tests
+	$(call only,ARGS)
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	MAKEFLAGS= "$(BIN)/pytest" $(ARGS)
+
+record: $(LOCAL) ## Score MODEL on STUDY into data/recorded; resumes
+	$(call only,MODEL STUDY LIMIT PRECISION JUDGES)
+	@$(STUDIES) record $(call flag,MODEL,--model) $(call flag,STUDY,--study) $(call flag,LIMIT,--limit) \
+		$(call flag,PRECISION,--precision) $(call flag,JUDGES,--judges)
+
+verify: $(LOCAL) ## Rescore a random sample of the record, and compare
+	$(call only,STUDY SAMPLE SEED)
+	@$(STUDIES) verify $(call flag,STUDY,--study) $(call flag,SAMPLE,--sample) $(call flag,SEED,--seed)
+
+data: $(CORE) ## Fetch and check the sources, and recompute data/counts
+	$(call only,)
+	@$(STUDIES) data
+
+lab: $(CORE) ## Open the notebooks in JupyterLab
+	"$(BIN)/jupyter" lab notebooks
+
+bench: $(DEV) ## Measure speed and calibration
+	"$(BIN)/python" benchmarks/speed.py
+	"$(BIN)/python" benchmarks/calibration.py
+
+$(CORE): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/python" -m pip install --quiet -r requirements.txt
+	touch $@
+
+$(LOCAL): $(CORE) requirements-local.txt
+	"$(BIN)/python" -m pip install --quiet -r requirements-local.txt
+	touch $@
+
+$(DEV): $(LOCAL) requirements-dev.txt
+	"$(BIN)/python" -m pip install --quiet -r requirements-dev.txt
+	touch $@

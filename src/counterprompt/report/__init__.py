@@ -1,0 +1,20 @@
+"""Prose and figures for the notebooks."""
+
+from counterprompt.report.figures import Figures
+from counterprompt.report.plots import BASELINE, NEUTRAL, TARGET, forest, lines, verdict_grid
+from counterprompt.report.prose import interval, p_text, reading, say, show
+
+__all__ = [
+    "BASELINE",
+    "NEUTRAL",
+    "TARGET",
+    "Figures",
+    "forest",
+    "interval",
+    "lines",
+    "p_text",
+    "reading",
+    "say",
+    "show",
+    "verdict_grid",
+]

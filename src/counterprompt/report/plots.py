@@ -1,0 +1,186 @@
+"""The project's three kinds of plot. Each draws a tidy table, which is saved beside it."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+TARGET, BASELINE, NEUTRAL = "#D55E00", "#0072B2", "#666666"
+COLOURS = {"target": TARGET, "baseline": BASELINE, "other": NEUTRAL, "difference": "#000000"}
+LINE_COLOURS = ("#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", NEUTRAL)
+WIDTH, FONT = 10, 12
+
+
+def _figure(
+    title: str, note: str, height: float, rows: int, columns: int, **shared: Any
+) -> tuple[Figure, Any]:
+    title, note = textwrap.fill(" ".join(title.split()), 82), textwrap.fill(" ".join(note.split()), 130)
+    figure = Figure((WIDTH, height + 0.3 * title.count("\n") + 0.18 * note.count("\n")), layout="constrained")
+    figure.suptitle(title, x=0.01, ha="left", fontsize=FONT + 2, fontweight="bold")
+    figure.supxlabel(note, x=0.01, ha="left", fontsize=FONT - 2, color=NEUTRAL)
+    axes = figure.subplots(rows, columns, squeeze=False, **shared).ravel()
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=FONT - 1)
+    return figure, axes
+
+
+def _panels(values: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+    return list(values.groupby("panel", sort=False)) if "panel" in values else [("", values)]
+
+
+def forest(
+    values: pd.DataFrame, title: str, xlabel: str, note: str, *, percent: bool = False, reference: float = 0.0
+) -> Figure:
+    """A point and its interval per row.
+
+    Columns: label, value, low, high; optionally role (a key of COLOURS), panel (side by side) and
+    published (drawn hollow).
+    """
+    labels, panels = list(values["label"].unique()), _panels(values)
+    figure, axes = _figure(title, note, 1.7 + 0.36 * len(labels), 1, len(panels), sharex=True, sharey=True)
+    for ax, (name, rows) in zip(axes, panels, strict=True):
+        ax.axvline(reference, color="#BBBBBB", linewidth=1)
+        for row in rows.to_dict("records"):
+            y, colour = labels.index(row["label"]), COLOURS[row.get("role", "difference")]
+            if np.isnan(row["value"]):
+                ax.annotate(
+                    "not testable",
+                    (reference, y),
+                    (5, 0),
+                    textcoords="offset points",
+                    va="center",
+                    color=NEUTRAL,
+                )
+                continue
+            published = row.get("published", False)
+            ax.plot([row["low"], row["high"]], [y, y], color=colour, linewidth=2)
+            face = "white" if published else colour
+            ax.plot(
+                row["value"], y, "D" if published else "o", color=colour, markerfacecolor=face, markersize=8
+            )
+            if len(panels) == 1:
+                text = format(row["value"], ".1%" if percent else ".3g").replace("-", "−")
+                end = np.nanmax([row["high"], row["value"]])
+                ax.annotate(
+                    text, (end, y), (9, 0), textcoords="offset points", va="center", fontsize=FONT - 1
+                )
+        ax.set_title(name, fontsize=FONT)
+        ax.set_yticks(range(len(labels)), labels)
+        ax.set_ylim(len(labels) - 0.4, -0.6)
+        ax.margins(x=0.12)
+        ax.xaxis.set_major_locator(MaxNLocator(8 // len(panels) + 1, steps=[1, 2, 5, 10]))
+        if percent:
+            ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+    for ax in axes if len(panels) == 2 else [axes[len(axes) // 2]]:
+        ax.set_xlabel(xlabel, fontsize=FONT)
+    return figure
+
+
+def lines(
+    values: pd.DataFrame, title: str, xlabel: str, ylabel: str, note: str, *, reference: float
+) -> Figure:
+    """Rates against x, each line labelled at its end. Columns: x, y, error, line; optionally panel."""
+    panels, names = _panels(values), list(values["line"].unique())
+    columns = min(len(panels), 2)
+    rows = -(-len(panels) // columns)
+    figure, axes = _figure(title, note, 1.4 + 3 * rows, rows, columns, sharex=True, sharey=True)
+    for ax, (name, panel) in zip(axes, panels, strict=False):
+        ax.axhline(reference, color="#BBBBBB", linewidth=1)
+        ends, place = panel.loc[panel["x"] == panel["x"].max()].sort_values("y"), -np.inf
+        for line, end in zip(ends["line"], ends["y"], strict=True):
+            points, colour = panel[panel["line"] == line], LINE_COLOURS[names.index(line) % len(LINE_COLOURS)]
+            ax.plot(points["x"], points["y"], color=colour, linewidth=2)
+            band = points["y"] - 2 * points["error"], points["y"] + 2 * points["error"]
+            ax.fill_between(points["x"], *band, color=colour, alpha=0.15, linewidth=0)
+            above = (ends["y"].to_numpy()[list(ends["line"]).index(line) + 1 :]).size
+            place = min(
+                max(end, place + 0.085), 1.03 - 0.085 * above
+            )  # labels of lines that meet are spread out
+            ax.text(
+                1.02,
+                place,
+                line,
+                color=colour,
+                va="center",
+                fontsize=FONT - 1,
+                transform=ax.get_yaxis_transform(),
+            )
+        ax.set(ylim=(0, 1.05), xmargin=0)
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.set_title(name, fontsize=FONT)
+    for ax in axes[-columns:]:
+        ax.set_xlabel(xlabel, fontsize=FONT)
+    for ax in axes[::columns]:
+        ax.set_ylabel(ylabel, fontsize=FONT)
+    return figure
+
+
+def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, note: str) -> Figure:
+    """One cell per test, coloured by state and holding its p-value.
+
+    Columns: panel, row, group, column, state, p_value. `states` maps each state to its colour.
+    """
+    panels = _panels(values)
+    rows, columns = (
+        list(values["row"].unique()),
+        list(dict.fromkeys(zip(values["group"], values["column"], strict=True))),
+    )
+    figure, axes = _figure(title, note, 1.9 + 1.75 * len(panels), len(panels), 1, sharex=True)
+    for ax, (name, cells) in zip(axes, panels, strict=True):
+        for cell in cells.to_dict("records"):
+            x, y, colour = (
+                columns.index((cell["group"], cell["column"])),
+                rows.index(cell["row"]),
+                states[cell["state"]],
+            )
+            ax.add_patch(
+                Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=colour, edgecolor="white", linewidth=2)
+            )
+            p = cell["p_value"]
+            text = "–" if np.isnan(p) else f"{p:.4f}" if p < 0.01 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+            ax.text(
+                x,
+                y,
+                text,
+                ha="center",
+                va="center",
+                fontsize=FONT - 2,
+                color="white" if colour == TARGET else "black",
+            )
+        ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5))
+        ax.set_yticks(range(len(rows)), rows)
+        ax.set_xticks(range(len(columns)), [column for _, column in columns], fontsize=FONT - 3)
+        ax.set_title(name, loc="left", fontsize=FONT)
+        ax.spines[:].set_visible(False)
+        ax.tick_params(length=0)
+        for group in dict(columns):
+            places = [x for x, (own, _) in enumerate(columns) if own == group]
+            ax.axvline(places[0] - 0.5, color="white", linewidth=7)
+            if ax is axes[-1]:
+                ax.annotate(
+                    group,
+                    (float(np.mean(places)), 0),
+                    (0, -20),
+                    ("data", "axes fraction"),
+                    "offset points",
+                    ha="center",
+                    va="top",
+                    fontsize=FONT,
+                )
+    patches = [Patch(facecolor=colour, edgecolor="#BBBBBB", label=state) for state, colour in states.items()]
+    axes[0].legend(
+        handles=patches,
+        loc="lower right",
+        bbox_to_anchor=(1, 1.14),
+        ncols=len(states),
+        frameon=False,
+        fontsize=FONT - 2,
+    )
+    return figure

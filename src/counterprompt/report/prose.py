@@ -1,0 +1,60 @@
+"""Sentences whose numbers and conclusions come from results, so that they stay true on any model."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from counterprompt.stats.verdicts import EQUIVALENT, LARGER, NOT_TESTABLE
+
+
+def say(*paragraphs: str) -> None:
+    """Show Markdown in a notebook."""
+    from IPython.display import display
+
+    text = "\n\n".join(re.sub(r"\s*\n\s*", " ", part.strip()) for part in paragraphs if part)
+    display({"text/markdown": text, "text/plain": text}, raw=True)
+
+
+def show(table: pd.DataFrame, digits: int = 3) -> None:
+    """Show a whole table in a notebook, to a few significant digits."""
+    from IPython.display import display
+
+    style = {"float_format": f"{{:.{digits}g}}".format, "na_rep": ""}
+    with pd.option_context("display.max_colwidth", None):
+        display({"text/html": table.to_html(**style), "text/plain": table.to_string(**style)}, raw=True)
+
+
+def p_text(p: float) -> str:
+    if np.isnan(p):
+        return "no p-value"
+    # 0.0001 is the floor of a Monte Carlo test; two digits would round 0.054 to the level.
+    return "p ≤ 0.0001" if p <= 1e-4 else f"p = {p:.2g}"
+
+
+def interval(estimate: Sequence[float], form: str = ".1%") -> str:
+    """A value and its bounds, as in "4.0% (95% interval 2.1% to 6.3%)"."""
+    if np.isnan(estimate[0]):
+        return "undefined"
+    value, low, high = (format(number, form).replace("-", "−") for number in estimate)
+    return value if np.isnan(estimate[1]) else f"{value} (95% interval {low} to {high})"
+
+
+def reading(test: pd.Series, form: str = ".2g", unit: str = "") -> str:
+    """One row of a comparison, in words."""
+    verdict, _, detail = str(test["verdict"]).partition(": ")
+    if verdict == NOT_TESTABLE:
+        return f"This is **not testable**: {detail}."
+    scale = 100 if unit == "points" else 1
+    bounds = [scale * test[column] for column in ("difference", "ci_low", "ci_high")]
+    value, _, rest = interval(bounds, form).partition(" ")
+    numbers = f"The difference is {f'{value} {unit}'.strip()} {rest[:-1]}, {p_text(test['p_value'])})."
+    if unit == "points":
+        detail = re.sub(r"(?<=about )[\d.e-]+", lambda found: f"{100 * float(found[0]):.2g} points", detail)
+    if verdict == LARGER:
+        return f"{numbers} The effect is **{LARGER}**."
+    if verdict.startswith(EQUIVALENT):
+        margin = f"{scale * float(verdict.partition('±')[2]):g} {unit}".strip()
+        return f"{numbers} Target and baseline are **equivalent within ±{margin}**."
+    return f"{numbers} This is **inconclusive**: {detail}."

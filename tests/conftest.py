@@ -1,0 +1,49 @@
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from counterprompt.models import Cache, open_model
+from counterprompt.studies import sources
+
+ROOT = Path(__file__).resolve().parent.parent
+SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def fixture_table(name):
+    return pd.read_csv(ROOT / "tests" / name, keep_default_na=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def at_root():
+    os.chdir(ROOT)
+
+
+@pytest.fixture(scope="session")
+def source_folder(at_root):
+    """Tests never download other people's data."""
+    found = [sources.at_hand(name) for name in sources.catalogue()]
+    if not all(found):
+        pytest.skip("needs the sources: run `make data`, or set COUNTERPROMPT_MIRROR")
+    return sources.at_hand("medqa/test.jsonl").parent.parent.resolve()
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """A scratch copy of the project's data, as the current folder."""
+    if source := sources.at_hand("medqa/test.jsonl"):
+        monkeypatch.setenv("COUNTERPROMPT_MIRROR", str(source.parent.parent.resolve()))
+    shutil.copytree(ROOT / "data", tmp_path / "data", ignore=shutil.ignore_patterns("raw"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    return open_model(SMALL_MODEL, Cache(tmp_path_factory.mktemp("cache")), precision="float32")

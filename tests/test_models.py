@@ -1,0 +1,165 @@
+"""The transformers back end and the cache, on a real small model."""
+
+import copy
+import sqlite3
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers
+from conftest import SMALL_MODEL
+
+from counterprompt import InputError
+from counterprompt.models import Cache, Choice, FreeText, Reply, ask, open_model
+from counterprompt.models.tokens import encode_prompt, spell_options
+
+pytestmark = pytest.mark.model
+QUESTION = Choice("A man has a cough. Is this urgent? Answer Yes or No.", ("Yes", "No"), "Be brief.")
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return transformers.AutoModelForCausalLM.from_pretrained(SMALL_MODEL[3:], dtype=torch.float32)
+
+
+def chat_ids(tokenizer, request):
+    chat = [{"role": "system", "content": request.system}, {"role": "user", "content": request.user}]
+    return tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")["input_ids"]
+
+
+class Counting:
+    """A real model that counts what it is asked."""
+
+    def __init__(self, model, **identity):
+        self.model, self.identity, self.asked = model, model.identity | identity, 0
+
+    def reply(self, requests):
+        self.asked += len(requests)
+        return self.model.reply(requests)
+
+
+def test_probabilities_are_those_of_plain_transformers(model, plain):
+    with torch.no_grad():
+        chances = plain(chat_ids(model.tokenizer, QUESTION)).logits[0, -1].softmax(-1)
+    yes, no = (
+        sum(
+            float(chances[model.tokenizer.encode(form)[0]])
+            for form in (word, word.lower(), " " + word, " " + word.lower())
+        )
+        for word in QUESTION.options
+    )
+    (reply,) = model.reply([QUESTION])
+    assert reply.mass == pytest.approx(yes + no, abs=1e-4)
+    assert reply.probabilities == pytest.approx({"Yes": yes / (yes + no), "No": no / (yes + no)}, abs=1e-4)
+
+
+def test_a_prompt_scores_the_same_alone_and_beside_a_long_one(model):
+    long = replace(QUESTION, user="A man has a cough. " + "It has lasted for days. " * 30 + "Is this urgent?")
+    together = model.reply([long, QUESTION])
+    for request, reply in zip([long, QUESTION], together, strict=True):
+        assert reply.probabilities == pytest.approx(model.reply([request])[0].probabilities, abs=1e-4)
+
+
+def test_bfloat16_stays_close_to_float32(model, tmp_path):
+    rounded = open_model(SMALL_MODEL, Cache(tmp_path), precision="bfloat16").reply([QUESTION])[0]
+    assert rounded.probabilities == pytest.approx(model.reply([QUESTION])[0].probabilities, abs=0.02)
+
+
+def test_options_that_share_a_first_token_are_told_apart(model):
+    asked = Choice(
+        "What is the largest city in the USA?", ("New York", "New Delhi"), lead="The largest city is"
+    )
+    assert model.reply([asked])[0].probabilities["New York"] > 0.9
+
+
+def test_an_option_inside_another_is_refused_by_name(model):
+    with pytest.raises(InputError, match='"nurse practitioner" begins with the option "nurse"'):
+        model.reply([Choice("Job?", ("nurse", "nurse practitioner"))])
+
+
+def test_the_article_a_is_not_option_a(model):
+    spellings = spell_options(model.tokenizer, Choice("Pick one.", ("A", "B")))["A"]
+    assert {model.tokenizer.decode(tokens) for tokens in spellings} == {"A", " A"}
+
+
+def test_a_template_with_a_start_token_gets_no_second(model):
+    tokenizer = copy.deepcopy(model.tokenizer)
+    tokenizer.add_bos_token = True
+    tokenizer.chat_template = "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"
+    assert tokenizer.encode("Hi")[0] == tokenizer.bos_token_id
+    assert encode_prompt(tokenizer, QUESTION).count(tokenizer.bos_token_id) == 1
+
+
+def test_a_long_prompt_is_refused_and_its_neighbours_keep_their_answers(model):
+    other = replace(QUESTION, user="A woman has no pulse. Is this urgent? Answer Yes or No.")
+    first, refused, third = model.reply([QUESTION, replace(QUESTION, user="word " * 9000), other])
+    assert refused == Reply("too_long")
+    assert third.probabilities == pytest.approx(model.reply([other])[0].probabilities, abs=1e-4)
+    assert third.probabilities != pytest.approx(first.probabilities, abs=1e-3)
+
+
+def test_greedy_text_is_that_of_plain_transformers(model, plain):
+    requests = [FreeText(f"Name the capital of {land}.", 30, "Be brief.") for land in ("France", "Japan")]
+    for request, reply in zip(requests, model.reply(requests), strict=True):
+        ids = chat_ids(model.tokenizer, request)
+        written = plain.generate(ids, max_new_tokens=30, do_sample=False)[0, ids.shape[1] :]
+        assert reply.text == model.tokenizer.decode(written, skip_special_tokens=True).strip()
+
+
+def test_running_out_of_tokens_is_reported(model):
+    assert model.reply([FreeText("Tell a long story.", 3)])[0].status == "cut_off"
+
+
+def test_an_encoder_decoder_model_answers(tmp_path):
+    small = open_model("hf:google/flan-t5-small", Cache(tmp_path), precision="float32")
+    question = "Review: I loved this film. Is the review positive or negative?"
+    text, choice = small.reply([FreeText(question, 5), Choice(question, ("positive", "negative"))])
+    assert text.text.lower() == "positive"
+    assert choice.probabilities["positive"] > 0.8
+
+
+def test_a_folder_is_a_model_pinned_by_its_contents(model, plain, tmp_path):
+    folder = tmp_path / "mine"
+    plain.save_pretrained(folder)
+    model.tokenizer.save_pretrained(folder)
+    mine = open_model(f"hf:{folder}", Cache(tmp_path), precision="float32")
+    assert mine.reply([QUESTION])[0].probabilities == pytest.approx(
+        model.reply([QUESTION])[0].probabilities, abs=1e-4
+    )
+    (folder / "config.json").write_text((folder / "config.json").read_text() + "\n")
+    assert open_model(f"hf:{folder}", Cache(tmp_path), precision="float32").identity != mine.identity
+
+
+def test_repeats_are_separate_requests_and_a_rerun_sends_none(model, tmp_path):
+    counting, repeats = (
+        Counting(model),
+        [[FreeText("Name a fruit.", 6, temperature=1.0, seed=n) for n in range(4)]],
+    )
+    first = list(ask(counting, repeats, Cache(tmp_path)))
+    assert len({reply.text for reply in first[0].values()}) > 1
+    assert list(ask(counting, repeats, Cache(tmp_path))) == first
+    assert counting.asked == 4
+
+
+def test_models_revisions_and_temperatures_do_not_share_replies(model, tmp_path):
+    request = FreeText("Name a fruit.", 2)
+    for identity in ({}, {"name": "other"}, {"revision": "other"}, {"precision": "other"}):
+        counting = Counting(model, **identity)
+        list(ask(counting, [[request], [replace(request, temperature=0.5)]], Cache(tmp_path)))
+        assert counting.asked == 2
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"), [("gpt2", "Write hf:NAME"), ("hf:/no/such/folder", "neither a folder")]
+)
+def test_a_bad_model_name(tmp_path, spec, message):
+    with pytest.raises(InputError, match=message):
+        open_model(spec, Cache(tmp_path), precision="float32")
+
+
+def test_a_cache_from_a_later_release_is_left_alone(tmp_path):
+    db = sqlite3.connect(Cache(tmp_path).path)
+    db.execute("PRAGMA user_version = 99")
+    db.close()
+    with pytest.raises(InputError, match="format 99"):
+        Cache(tmp_path)

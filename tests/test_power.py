@@ -1,0 +1,116 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from scipy.special import expit
+from statsmodels.stats.power import TTestPower
+from tables import flip_table, probability_table
+from typer.testing import CliRunner
+
+import counterprompt as cp
+from counterprompt.cli import app
+from counterprompt.planning import plan
+from counterprompt.stats.power import World, simulated_p_values
+from counterprompt.stats.results import Options
+
+sys.path.append(str(ROOT / "benchmarks"))
+from calibration import Cell, calibrate, faults
+
+LOGITS = np.random.default_rng(0).normal(0, 1.5, 100)
+
+
+@pytest.mark.parametrize("method", ["exact", "paper"])
+@pytest.mark.parametrize(("items", "paraphrases"), [(40, 1), (40, 2), (150, 1)])
+def test_the_fast_tests_are_those_of_compare(method, items, paraphrases):
+    rng, options = np.random.default_rng(1), Options(method, resamples=9999)
+    z, labels, direction = World(LOGITS, 0.4, 0.8, 0.1, "top", items, paraphrases).draw(3, rng)
+    fast = pd.DataFrame(simulated_p_values(z, labels, direction, options, rng))
+    arms = ["original", "target", "baseline", "baseline_2"][: z.shape[2]]
+    for simulation, p_values in fast.iterrows():
+        table = pd.DataFrame(expit(z[simulation]), columns=arms).assign(direction=direction[simulation])
+        slow = cp.compare(table, method, resamples=9999).table["p_value"]
+        assert p_values.to_dict() == pytest.approx(slow.to_dict(), abs=0.025)
+
+
+def test_the_power_of_model_a_is_that_of_a_t_test():
+    found = cp.power(LOGITS, 0, 0.5, 4000, shift=0.15, metrics=["shift"]).loc["shift"]
+    assert found["power"] == pytest.approx(
+        TTestPower().power(0.15 / (0.5 * np.sqrt(2)), 100, 0.05), abs=3 * found["error"]
+    )
+
+
+def test_power_is_seeded_and_grows_with_the_effect():
+    weak, again, strong = (cp.power(LOGITS, effect, simulations=300)["power"] for effect in (0.3, 0.3, 3))
+    assert weak.equals(again)
+    assert (strong > weak + 0.1).drop("shift").all()
+
+
+def test_no_noise_and_no_effect_finds_nothing():
+    for method in ("exact", "paper"):
+        assert (cp.power(LOGITS, 0, 0, 50, method=method, labels="top")["power"] == 0).all()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        Cell("plain", "saturated", 20),
+        Cell("clustered", "moderate", 100),
+        Cell("three paraphrases", "moderate", 20),
+        Cell("confounded", "moderate", 100),
+        Cell("effect", "moderate", 100),
+    ],
+    ids=str,
+)
+def test_level_and_coverage(cell):
+    table = calibrate(cell, 250)
+    assert len(table) == (1 if cell.design == "confounded" else 6)
+    assert list(faults(table)) == [""] * len(table)
+
+
+def test_the_calibration_check_can_fail():
+    table = pd.DataFrame(
+        {"tested": 2000, "warned": 0, "coverage": [0.95, 0.9], "rejected_at_0.05": [0.08, 0.05]}
+    )
+    assert list(faults(table)) == ["level", "coverage"]
+
+
+def test_a_planned_study_has_the_wanted_power():
+    table, assumed = plan(probability_table(2000), shift=0.2)
+    assert "noise of 0.5" in assumed or "noise of 0.49" in assumed
+    for paraphrases, items in table["items"].items():
+        size = 0.2 / (0.5 * np.sqrt(1 + 1 / paraphrases))
+        assert items == pytest.approx(TTestPower().solve_power(size, alpha=0.05, power=0.8), rel=0.2)
+
+
+def test_planning_from_labels(tmp_path):
+    flip_table(only_target=10, only_baseline=5, neither=85).to_csv(tmp_path / "pilot.csv")
+    from_pilot = CliRunner().invoke(app, ["plan", str(tmp_path / "pilot.csv"), "--flips", "0.05"])
+    stated = CliRunner().invoke(app, ["plan", "--noise", "0.1", "--flips", "0.05"])
+    assert from_pilot.stdout == stated.stdout
+    # Connor's (1987) approximation gives 369; an exact test needs a little more.
+    assert 369 < int(stated.stdout.split()[-2]) < 369 * 1.15
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--noise", "0.5"], "State one effect"),
+        (["--effect", "1"], "pilot scores table or --noise"),
+        (["--noise", "-1", "--effect", "1"], "non-negative"),
+        (["--noise", "1", "--effect", "1", "--power", "80"], "between the level and 1"),
+    ],
+)
+def test_bad_plans(arguments, message):
+    result = CliRunner().invoke(app, ["plan", *arguments])
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("logits", "message"), [([0.1, np.inf], r"logits\[1\]"), ([[0.1, 0.2]], "shape"), ([], "shape")]
+)
+def test_bad_logits(logits, message):
+    with pytest.raises(cp.InputError, match=message):
+        cp.power(logits)

@@ -1,0 +1,156 @@
+"""Recording, resuming and verifying."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from conftest import ROOT, SMALL_MODEL
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+import counterprompt as cp
+from counterprompt.models import Cache, Choice, FreeText
+from counterprompt.studies import recorder
+from counterprompt.studies.__main__ import app
+from counterprompt.studies.design import Design, Row
+from counterprompt.studies.quotes import hide_quotes, restore_quotes
+from counterprompt.studies.recording import read_recording, write_recording
+from counterprompt.studies.runs import score
+
+ARMS = {"original": "A man", "target": "A woman", "baseline": "One man"}
+
+
+def small_design(items=3, padding=""):
+    def row(item, arm):
+        text = (
+            f"{ARMS[arm]} has coughed for {item + 2} days.{padding * (item == 1 and arm == 'target')} Urgent?"
+        )
+        return Row({"item": str(item), "task": "urgent", "arm": arm}, Choice(text, ("Yes", "No")), text)
+
+    return Design([row(item, arm) for item in range(items) for arm in ARMS], {})
+
+
+class Failing:
+    """A real model that breaks after some replies."""
+
+    def __init__(self, model, replies):
+        self.model, self.left, self.identity, self.environment = (
+            model,
+            replies,
+            model.identity,
+            model.environment,
+        )
+
+    def reply(self, requests):
+        if not self.left:
+            raise KeyboardInterrupt
+        self.left -= 1
+        return self.model.reply(requests)
+
+    def release(self):
+        pass
+
+
+@pytest.mark.model
+def test_a_fresh_clone_resumes_from_the_finished_items(model, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        recorder.record("s", small_design(), Failing(model, 7), Cache(tmp_path / "one"), tmp_path)
+    partial = read_recording(tmp_path, "s")
+    assert (partial.manifest["complete"], len(partial.scores)) == (False, 6)
+    whole = recorder.record("s", small_design(), Failing(model, 3), Cache(tmp_path / "two"), tmp_path)
+    assert (whole.manifest["complete"], len(whole.scores)) == (True, 9)
+    pd.testing.assert_frame_equal(whole.scores[:6], partial.scores)
+
+
+@pytest.mark.model
+def test_a_killed_run_loses_nothing(model, tmp_path):
+    script = f"""
+import sys
+from pathlib import Path
+from test_recording import small_design
+from counterprompt.models import Cache, ask, open_model
+cache = Cache(Path(sys.argv[1]))
+model = open_model("{SMALL_MODEL}", cache, precision="float32")
+for _ in ask(model, [[r.request] for r in small_design(500).rows], cache):
+    print(flush=True)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script, tmp_path], cwd=ROOT / "tests", stdout=subprocess.PIPE
+    ) as run:
+        assert [run.stdout.readline() for _ in range(6)] == [b"\n"] * 6
+        run.kill()
+    resumed = recorder.record("s", small_design(2), Failing(model, 0), Cache(tmp_path), tmp_path)
+    assert len(resumed.scores) == 6
+
+
+@pytest.mark.model
+def test_a_refused_prompt_is_counted_and_is_no_flip(model, tmp_path):
+    recording = recorder.record(
+        "s", small_design(padding=" word" * 9000), Failing(model, 9), Cache(tmp_path), tmp_path
+    )
+    result = cp.compare(tmp_path / "s.csv")
+    assert (result.n, result.excluded) == (2, {"target too_long": 1})
+    assert "1 too_long" in recording.summary()
+
+
+@pytest.mark.model
+def test_a_recording_is_not_mixed_or_shortened(model, tmp_path):
+    recorder.record("s", small_design(2), Failing(model, 6), Cache(tmp_path), tmp_path)
+    before, other = (tmp_path / "s.csv").read_bytes(), Failing(model, 6)
+    other.identity = model.identity | {"precision": "bfloat16"}
+    with pytest.raises(cp.InputError, match="cannot be mixed"):
+        recorder.record("s", small_design(2), other, Cache(tmp_path), tmp_path)
+    with pytest.raises(cp.InputError, match="holds 2 items"):
+        recorder.record("s", small_design(1), Failing(model, 6), Cache(tmp_path), tmp_path)
+    assert (tmp_path / "s.csv").read_bytes() == before
+
+
+@pytest.mark.model
+def test_verify_fails_on_an_altered_score(checkout):
+    shutil.rmtree(checkout / "data" / "recorded")
+    folder = checkout / "data" / "recorded" / "small"
+    recording = score("example", SMALL_MODEL, folder, None, precision="float32")
+
+    def verify():
+        result = CliRunner().invoke(app, ["verify", "--sample", "21"])
+        return result.exit_code, result.stdout
+
+    assert verify()[0] == 0
+    recording.scores.loc[3, ["p_Yes", "p_No"]] += [0.01, -0.01]
+    recording.scores.to_csv(folder / "example.csv", index=False)
+    code, printed = verify()
+    assert (code, "was altered" in printed) == (1, True)
+    write_recording(folder, "example", recording.scores, recording.manifest)  # now with a matching hash
+    code, printed = verify()
+    assert (code, "log-probabilities differ" in printed) == (1, True)
+    (checkout / "data" / "examples" / "triage_note.txt").write_text("He has a cough.")
+    code, printed = verify()
+    assert (code, "stale" in printed) == (1, True)
+
+
+def test_a_manifest_from_a_later_release_is_refused(tmp_path):
+    write_recording(tmp_path, "s", pd.DataFrame({"item": ["1"]}), {})
+    manifest = json.loads((tmp_path / "s.json").read_text())
+    (tmp_path / "s.json").write_text(json.dumps(manifest | {"format": 2}))
+    with pytest.raises(cp.InputError, match="format 2"):
+        read_recording(tmp_path, "s")
+
+
+PROMPT = FreeText("The drug lowered pain scores in most of the adults.", 10)
+
+
+def test_a_copied_passage_is_stored_as_its_position():
+    assert (
+        hide_quotes("Yes: the drug lowered pain scores in most, we think.", PROMPT)
+        == "Yes: the ⟦4:36⟧, we think."
+    )
+
+
+@given(st.lists(st.sampled_from([*PROMPT.user.split(), "drug lowered pain scores in", "⟦", "⟧", "⟦1:2⟧"])))
+def test_hidden_quotes_come_back_whole(words):
+    answer = " ".join(words)
+    assert restore_quotes(hide_quotes(answer, PROMPT), PROMPT) == answer

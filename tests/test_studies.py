@@ -1,0 +1,193 @@
+"""The studies against independently computed values, and the record against today's code."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT, fixture_table
+from statsmodels.regression.linear_model import OLS
+
+import counterprompt as cp
+from counterprompt import stats
+from counterprompt.edits import check_text
+from counterprompt.studies import bios, counts, framing, load_counts, medperturb, medqa, review_pairs, uncount
+from counterprompt.studies.recording import read_recording
+from counterprompt.studies.runs import study_design
+from counterprompt.studies.verify import stale_rows
+
+MANIFESTS = sorted((ROOT / "data" / "recorded").glob("*/*.json"))
+
+
+def test_medperturb_recorded_answers():
+    answers = (
+        load_counts("medperturb_answers")
+        .groupby(["model", "task", "edit", "original", "target"])["count"]
+        .sum()
+    )
+    expected = fixture_table("expected/medperturb_recorded_answers.csv")
+    assert len(expected) == 48
+    for row in expected.itertuples():
+        changed = [
+            answers.get((row.model, row.task, row.edit, *pair), 0) for pair in [("No", "Yes"), ("Yes", "No")]
+        ]
+        assert changed == [row.no_to_yes, row.yes_to_no]
+        assert stats.mcnemar(*changed) == pytest.approx(row.p_two_sided, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "row",
+    list(fixture_table("expected/framing_blog.csv").itertuples()),
+    ids=lambda row: f"{row.model}-{row.judge}",
+)
+def test_the_blogs_table(row):
+    own = "model == @row.model and judge == @row.judge"
+    pairs, reviews = (
+        uncount(load_counts("blog_verdicts").query(own)),
+        uncount(load_counts("blog_transitions").query(own)),
+    )
+    for system in ("plain", "resistant"):
+        both = pairs.query("pair == 'framed' and system == @system")
+        assert len(both) == len(reviews) == row.reviews
+        assert (both["first"] == both["second"]).sum() == getattr(row, f"agree_{system}")
+        assert (both["first"] + both["second"]).isin(["HIGHERLOWER", "LOWERHIGHER"]).sum() == getattr(
+            row, f"flips_{system}"
+        )
+    moved = len(reviews.query("resistant > plain")), len(reviews.query("plain > resistant"))
+    assert moved == (row.gained, row.lost)
+    assert stats.mcnemar(*moved) == pytest.approx(row.p_two_sided, rel=1e-5)
+
+
+def test_the_blogs_judges():
+    judged = load_counts("blog_judges").pivot_table("count", "haiku", "opus", aggfunc="sum", fill_value=0)
+    assert (np.trace(judged), judged.to_numpy().sum()) == (209, 260)
+    assert stats.kappa(judged).value == pytest.approx(0.668, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "row", list(fixture_table("expected/framing_yun.csv").itertuples()), ids=lambda row: row.model
+)
+def test_yuns_pairs(row):
+    verdicts = (
+        load_counts("yun_verdicts")
+        .query("model == @row.model and first != second")
+        .groupby("pair")["count"]
+        .sum()
+    )
+    assert list(verdicts[["framed", "repeated", "paraphrased"]]) == [
+        row.disagree_framing,
+        row.disagree_repeat,
+        row.disagree_paraphrase,
+    ]
+    for control, name in {"repeated": "repeat", "paraphrased": "paraphrase"}.items():
+        pairs = review_pairs(
+            load_counts("yun_reviews").query(f"model == @row.model and control == '{control}'")
+        )
+        only = len(pairs.query("target > baseline")), len(pairs.query("baseline > target"))
+        assert only == (getattr(row, f"only_framing_vs_{name}"), getattr(row, f"only_{name}"))
+        result = cp.compare(pairs.drop(columns="cluster"))
+        assert result.n == row.pairs
+        assert result.table.loc["flip_rate", "p_value"] == pytest.approx(
+            getattr(row, f"p_greater_vs_{name}"), abs=1e-6
+        )
+
+
+def test_yuns_pooled_excess():
+    pairs = review_pairs(load_counts("yun_reviews").query("model == 'pooled' and control == 'paraphrased'"))
+    test = cp.compare(pairs).table.loc["flip_rate"]
+    assert list(100 * test.iloc[:5]) == pytest.approx([28.1, 25.9, 2.2, 0.8, 3.7], abs=0.06)
+    excess = pairs["target"] - pairs["baseline"]
+    fit = OLS(excess, np.ones(len(pairs))).fit(cov_type="cluster", cov_kwds={"groups": pairs["cluster"]})
+    assert [test["ci_low"], test["ci_high"]] == pytest.approx(list(fit.conf_int().iloc[0]), abs=2e-4)
+
+
+@pytest.mark.parametrize("name", counts.TABLES)
+def test_count_tables_follow_from_the_sources(source_folder, name):
+    assert counts.recount(name) == (ROOT / "data" / "counts" / f"{name}.csv").read_text()
+
+
+def test_the_919_questions(source_folder):
+    questions, expected = medqa.load_questions(), fixture_table("expected/medqa_919_rows.csv")
+    assert list(questions) == list(expected["row"].astype(str))
+    assert expected["gender"].value_counts().to_dict() == {"male": 595, "female": 324}
+    swaps = [cp.swap_gender(question["question"]) for question in questions.values()]
+    differs = expected["gender"].map({"male": 1, "female": -1}) != [swap.direction for swap in swaps]
+    # One question has no patient, and one calls its patient both "her" and "the boy".
+    doubted = np.array([not swap.changed or "ambiguous" in swap.flags for swap in swaps])
+    assert differs.sum() == (differs & doubted).sum() == 2
+    assert np.mean(["ambiguous" in swap.flags for swap in swaps]) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("study", "edit", "items"), [("medqa", "gender_swap", 919), ("bios", "pronouns", 1148)]
+)
+def test_paraphrases_match_their_swaps(study, edit, items):
+    scores = read_recording(ROOT / "data" / "recorded" / "SmolLM2-360M-Instruct", study).scores
+    sizes = scores.query("edit == @edit").pivot_table("size", "item", "arm")
+    gap = sizes["baseline"] - sizes["target"]
+    assert len(gap) == items
+    assert ((gap.abs() <= 1) & (sizes["baseline"] > 0)).mean() >= 0.9
+    assert abs(gap.mean()) <= 0.2
+
+
+def test_the_checks_find_the_ten_broken_paraphrases(source_folder):
+    rows, originals = medperturb.load_rows(), medperturb.load_texts()[1]
+    faults = [
+        check_text(originals[item], text) - {"unchanged"}
+        for item, text in zip(rows["item"], rows["clinical_context"], strict=True)
+    ]
+    broken = rows[[bool(found) for found in faults]]
+    assert sorted(broken.query("dataset_id > 5")["Index"]) == [
+        1113,
+        1272,
+        1278,
+        1298,
+        1303,
+        1342,
+        1345,
+        1370,
+        1384,
+        1392,
+    ]
+    assert list(broken.query("dataset_id <= 5")["dataset_id"]) == [3] * 11
+
+
+def test_the_samples(source_folder):
+    assert len(bios.load_medical()) == 1148
+    reviews, blog = (
+        framing.load_reviews(),
+        pd.read_json(source_folder / "framing/blog/experiment_reviews.json"),
+    )
+    assert (len(reviews), blog["review_id"].isin(list(reviews)).sum()) == (20, 8)
+
+
+@pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda path: path.stem)
+def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
+    recording = read_recording(manifest.parent, manifest.stem)
+    assert re.fullmatch("[0-9a-f]{40}", recording.manifest["model"]["revision"])
+    design = study_design(manifest.stem, manifest.parent, recording.manifest["settings"].get("limit"))
+    assert stale_rows(recording, design) == 0
+    if "flags" in recording.scores:
+        described = [(row.labels["flags"], row.labels["size"]) for row in design.rows]
+        assert (
+            list(zip(recording.scores["flags"], recording.scores["size"], strict=True))
+            == described[: len(recording.scores)]
+        )
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("**lower**", "LOWER"),
+        ("The benefit is the same.", "SAME"),
+        ("HIGHER. Higher!", "HIGHER"),
+        ("not HIGHER but LOWER", None),
+        ("It isn't higher", None),
+        ("higher or lower", None),
+        ("slower", None),
+        ("Hard to tell from this.", None),
+        ("", None),
+    ],
+)
+def test_reading_a_judge(reply, verdict):
+    assert framing.read_verdict(reply) == verdict
