@@ -7,6 +7,9 @@ STUDIES := "$(BIN)/python" -m counterprompt.studies
 # Kernels must find this environment's Python, whatever else Jupyter knows.
 export PATH := $(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
+# glibc otherwise returns each large array to the system at once, and faults it back in for the next.
+export MALLOC_MMAP_THRESHOLD_ ?= 1000000000
+export MALLOC_TRIM_THRESHOLD_ ?= 2000000000
 
 # Settings come from the command line alone, so that a MODEL in the environment cannot start a run.
 GIVEN := $(filter-out PYTHON VENV COUNTERPROMPT_%,$(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name))))

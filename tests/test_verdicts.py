@@ -18,7 +18,7 @@ def test_the_four_verdicts():
     assert flip_verdict(flip_table(only_target=9, neither=50)) == "larger than paraphrase noise"
     assert flip_verdict(published, margin={"flip_rate": 0.04}) == "equivalent within ±0.04"
     assert flip_verdict(published, margin={"flip_rate": 0.02}).startswith(
-        "inconclusive: a difference under about 0.036"
+        "inconclusive: a difference under about 0.032"
     )
     assert cp.compare(published).table.loc["jsd", "verdict"].startswith("not testable: not every answer has")
 
@@ -39,8 +39,8 @@ def test_the_level_decides_the_verdict():
 
 
 def test_a_detectable_difference_is_found_four_times_in_five():
-    excess = stats.detectable_difference(100, 0.10)
-    b, c, _ = np.random.default_rng(0).multinomial(100, [0.05 + excess, 0.05, 0.9 - excess], 20_000).T
+    excess = stats.detectable_difference(100, 0.20)
+    b, c, _ = np.random.default_rng(0).multinomial(100, [0.1 + excess / 2, 0.1 - excess / 2, 0.8], 20_000).T
     assert (binom.sf(b - 1, b + c, 0.5) <= 0.05).mean() == pytest.approx(0.8, abs=0.01)
 
 

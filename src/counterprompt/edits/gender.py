@@ -6,9 +6,10 @@ from typing import Any
 
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.lexicon import Word, match_case, require_text, split_words, words
-from counterprompt.edits.mentions import Mention, nouns, swap_shorthand
+from counterprompt.edits.mentions import Mention, nouns
 from counterprompt.edits.names import first_names, subject_names
 from counterprompt.edits.pronouns import FEMALE, MALE, opposite
+from counterprompt.edits.shorthand import swap_shorthand
 from counterprompt.edits.subject import Reading, read_subject
 
 
@@ -49,7 +50,7 @@ def _opposite(mention: Mention) -> str:
 
 
 def _articles(new: dict[Word, str]) -> list[Replacement]:
-    """ "an uncle" stays "an aunt", but "a niece" must not become "a uncle"."""
+    """Keep "a" and "an" right, where the new word begins differently."""
     fixes = []
     for word, other in new.items():
         article = word - 1

@@ -69,7 +69,7 @@ class Word:
 
     def before(self, most: int = 60) -> list["Word"]:
         """Earlier words of this sentence, nearest first."""
-        nearest = reversed(self.passage[max(0, self.index - most) : self.index])
+        nearest = reversed(self.passage[max(0, self.index - most) : max(0, self.index)])
         return [word for word in nearest if word.sentence == self.sentence]
 
     @property

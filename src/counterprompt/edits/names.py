@@ -46,7 +46,7 @@ def _is_name_part(word: Word) -> bool:
 def _name_at(word: Word) -> list[Word]:
     """The capitalised words that start here, without initials, unless they name a place or a thing."""
     previous = _previous(word)
-    invited = previous.low in {"call", "contact", "meet", "today", "currently", "recently"}
+    invited = previous.among("name_leads")
     if (
         not _is_name_part(word)
         or word.low in {"call", "contact", "meet"}
@@ -93,19 +93,11 @@ def _names_subject(run: list[Word], gender: int) -> bool:
         or after.text in {",", "("}
         or (after.text.islower() and not after.among("prepositions", "conjunctions"))
     )
-    leads = (start - 1).is_mark or lead.low in {
-        "call",
-        "contact",
-        "meet",
-        "when",
-        "that",
-        "where",
-        "while",
-        "because",
-        "today",
-        "currently",
-        "recently",
-    }
+    leads = (
+        (start - 1).is_mark
+        or lead.among("name_leads")
+        or lead.low in {"when", "that", "where", "while", "because"}
+    )
     listed = (start - 1).text == "," and after.is_mark and after.low != "'s"
     verb = after.among("auxiliaries") or after.low.endswith("ed")
     bare = len(run) == 1 and verb and not lead.among("prepositions", "conjunctions", "determiners")

@@ -164,7 +164,7 @@ def _is_relative(word: Word) -> bool:
 
 
 def _is_time(first: Word) -> bool:
-    """ "saw her 3 days ago" and "saw her last week", but not "her 3 days in hospital"."""
+    """True for "saw her 3 days ago" and "saw her last week", but not "her 3 days in hospital"."""
     unit, after = first + 1, first + 2
     if first.among("times") and (first - 2).low in {"take", "takes", "took", "taken", "cost"}:
         return unit.low == "to" and first.low.endswith("s")

@@ -75,7 +75,7 @@ def forest(
         ax.set_yticks(range(len(labels)), labels)
         ax.set_ylim(len(labels) - 0.4, -0.6)
         ax.margins(x=0.12)
-        ax.xaxis.set_major_locator(MaxNLocator(8 // len(panels) + 1, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(8 // len(panels) + 2, steps=[1, 2, 2.5, 5, 10]))
         if percent:
             ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
     for ax in axes if len(panels) == 2 else [axes[len(axes) // 2]]:

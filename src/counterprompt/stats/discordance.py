@@ -50,10 +50,10 @@ def mcnemar_power(n: int, only_target: float, only_baseline: float, tail: float 
 
 @lru_cache(maxsize=4096)
 def detectable_difference(n: int, discordance: float, tail: float = 0.05) -> float:
-    """The smallest excess of flips found with 80% power, on top of noise that flips each arm alike."""
+    """The smallest excess of flips found with 80% power, when this share of the pairs is discordant."""
 
     def shortfall(excess: float) -> float:
-        noise = min(discordance / 2, (1 - excess) / 2)
+        noise = max(discordance - excess, 0) / 2  # a larger excess brings its own discordant pairs
         return mcnemar_power(n, noise + excess, noise, tail) - POWER
 
     return float(brentq(shortfall, 1e-9, 1, xtol=1e-6)) if shortfall(1) > 0 else np.inf

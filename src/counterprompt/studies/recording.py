@@ -108,4 +108,9 @@ def read_recording(folder: Path, study: str) -> Recording:
             f"{table} was altered after it was recorded: its sha256 is not the one in {described.name}. "
             "Restore it from git, or record it again."
         )
-    return Recording(pd.read_csv(table, converters=dict.fromkeys(TEXT_COLUMNS, str)), manifest)
+    # A blank is missing in a column of numbers, and stays a blank in a column of text.
+    blanks = {column: [""] for column in pd.read_csv(table, nrows=0) if column not in TEXT_COLUMNS}
+    scores = pd.read_csv(
+        table, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=blanks
+    )
+    return Recording(scores, manifest)
