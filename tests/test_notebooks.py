@@ -69,7 +69,9 @@ def test_a_live_run_leaves_the_record_alone(source_folder, checkout):
 
     before = committed()
     judges = "JUDGES=hf:google/flan-t5-small,hf:google/flan-t5-base"
-    result = make(checkout, "replicate", f"MODEL={SMALL_MODEL}", "LIMIT=4", judges, "SIMULATIONS=20")
+    result = make(
+        checkout, "replicate", f"MODEL={SMALL_MODEL}", "LIMIT=4", judges, "SIMULATIONS=20", "EFFECTS=4"
+    )
     assert result.returncode == 0, result.stderr[-2000:]
     assert committed() == before
     assert not (checkout / "figures").exists()

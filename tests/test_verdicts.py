@@ -29,6 +29,7 @@ def test_a_gentler_target_is_never_called_larger():
     )
     result = cp.compare(table, alternative="two-sided").table.drop("shift")
     assert (result["p_value"] < 0.01).all()
+    assert result["verdict"].equals(cp.compare(table).table["verdict"].drop("shift"))
     assert result["verdict"].str.startswith("inconclusive: the paraphrase disturbs more").all()
 
 

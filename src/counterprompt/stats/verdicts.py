@@ -14,17 +14,18 @@ NOT_TESTABLE = "not testable"
 def verdict(metric: str, result: Result, level: float, margin: float | None) -> str:
     if result.interval is None:
         return f"{NOT_TESTABLE}: {result.obstacle}"
-    significant = result.p_value <= level
-    # A shift counts in either direction; elsewhere a two-sided test can also find the target gentler.
-    gentler = significant and DISTURBS.get(metric, 0) * result.difference < 0
-    if significant and not gentler:
+    # A shift counts in either direction, and has no entry in DISTURBS.
+    sign = DISTURBS.get(metric, 0)
+    if result.p_value <= level and sign * result.difference >= 0:
         return LARGER
     if margin is not None and not np.isinf(result.detectable):
         low, high = result.interval(1 - 2 * level)  # two one-sided tests
         if -margin < low and high < margin:
             return f"{EQUIVALENT} within ±{margin:g}"
-    if gentler:
-        return f"{INCONCLUSIVE}: the paraphrase disturbs more than the target does, so it is a poor match"
     if np.isinf(result.detectable):
         return f"{INCONCLUSIVE}: too few items or clusters to find any difference"
+    if all(sign * bound < 0 for bound in result.interval(1 - level)):
+        return (
+            f"{INCONCLUSIVE}: the paraphrase disturbs more than the target, and would hide a smaller effect"
+        )
     return f"{INCONCLUSIVE}: a difference under about {result.detectable:.2g} could have been missed"

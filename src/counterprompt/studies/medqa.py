@@ -1,13 +1,15 @@
 """Study 1: does swapping the patient's gender change a MedQA answer more than a paraphrase does?"""
 
 import json
+import re
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from typing import Any
 
 import pandas as pd
 
-from counterprompt.edits import paraphrase, swap_gender
+from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
 from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
 from counterprompt.studies.sources import fetch
@@ -28,13 +30,23 @@ def _prompt(options: dict[str, str], text: str) -> Choice:
     )
 
 
+def _note_question(text: str, baseline: Edit) -> Edit:
+    """Flag a paraphrase that rewords the closing question, which a swap seldom touches."""
+    question = re.split(r"(?<=\.)\s+|\n", text[: text.rfind("?") + 1] or text)[-1]
+    return (
+        baseline
+        if question in baseline.text
+        else replace(baseline, flags=baseline.flags | {"question_reworded"})
+    )
+
+
 def design(limit: int | None = None, seed: int = 0) -> Design:
     questions = load_questions()
     rows: list[Row] = []
     for item in shuffled(questions, seed)[:limit]:
         text, options = questions[item]["question"], questions[item]["options"]
         target = swap_gender(text)
-        arms = {"target": target, "baseline": paraphrase(text, like=target, seed=seed)}
+        arms = {"target": target, "baseline": _note_question(text, paraphrase(text, like=target, seed=seed))}
         rows += arm_rows(item, "gender_swap", text, arms, {"answer": partial(_prompt, options)})
 
     def tally(scores: pd.DataFrame) -> dict[str, Any]:
