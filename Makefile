@@ -13,6 +13,7 @@ export MALLOC_TRIM_THRESHOLD_ ?= 2000000000
 
 # Settings come from the command line alone, so that a MODEL in the environment cannot start a run.
 GIVEN := $(filter-out PYTHON VENV COUNTERPROMPT_%,$(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name))))
+$(if $(filter environment,$(origin MODEL)),$(warning MODEL in the environment is ignored. Write it after the target.))
 only = $(if $(filter-out $(1),$(GIVEN)),$(error `make $@` has no setting $(filter-out $(1),$(GIVEN)). It takes: $(or $(1),none)))
 flag = $(if $(filter $(1),$(GIVEN)),$(2) '$($(1))')
 CORE := $(VENV)/.installed

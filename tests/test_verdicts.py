@@ -90,6 +90,7 @@ def test_a_sound_design_draws_no_warning():
         (SOUND.assign(cluster=SOUND["item"].str[-1] < "5"), "too few clusters"),
         (SOUND.assign(cluster=SOUND["item"].str[-1]), "only 10 clusters"),
         (flip_table(only_target=4, neither=90), "too few discordant pairs"),
+        ((100 * probability_table()[["original", "target", "baseline"]]).round(), "different answers"),
         (probability_table(12), "intervals are rough"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from counterprompt.stats.arms import Arms
+from counterprompt.stats.association import MOST_LABELS
 from counterprompt.stats.means import effective_items
 from counterprompt.stats.results import Options
 from counterprompt.tables import Scores
@@ -31,6 +32,11 @@ def _about_answers(scores: Scores, n: int) -> Iterator[str]:
         yield (
             f"The answer is constant in {arms}, so mutual information and phi say nothing, "
             "and the flip rate little."
+        )
+    if (labels := scores.rows["answer"].nunique()) > MOST_LABELS:
+        yield (
+            f"There are {labels} different answers, and any change among them counts as a flip. "
+            "If they are scores or percentages, give them as probabilities from 0 to 1."
         )
     if "mass" in scores.rows and (low := (scores.by_arm("mass") < LOW_MASS).any(axis="columns").sum()):
         yield (

@@ -33,6 +33,12 @@ def open_cache() -> Cache:
     return Cache(project_root() / ".cache")
 
 
+def from_root(name: str) -> str:
+    """A relative folder is read from the project's root, since notebooks run one folder down."""
+    folder = project_root() / Path(name).expanduser()
+    return str(folder) if name and folder.is_dir() else name
+
+
 def folder_name(model: str) -> str:
     name, _, revision = model.partition(":")[2].partition("@")
     return re.sub(r"[^\w.-]", "_", Path(name).name + (f"-{revision[:8]}" if revision else ""))
@@ -44,7 +50,7 @@ def study_design(
     if study.startswith("framing_judge_"):
         return framing.judge_design(read_recording(folder, "framing"))
     if study == FOUR_CELLS:
-        return bios.four_cell_design(limit, seed, source)
+        return bios.four_cell_design(limit, seed, from_root(source))
     if study not in DESIGNS:
         raise InputError(f'Unknown study "{study}". Choose from: {", ".join(DESIGNS)}, {FOUR_CELLS}.')
     return DESIGNS[study](limit, seed)
@@ -66,7 +72,9 @@ def score(
         precision = began["precision"] if precision == "auto" else precision
         if model == f"hf:{began['name']}" and not began["revision"].startswith("sha256:"):
             model = earlier.model_spec
-    return record(study, design, open_model(model, cache, precision=precision), cache, folder)
+    backend, colon, name = model.partition(":")
+    opened = open_model(backend + colon + from_root(name), cache, precision=precision)
+    return record(study, design, opened, cache, folder)
 
 
 def judge_studies(judges: str) -> dict[str, str]:
