@@ -4,14 +4,15 @@ Both depend on the items only through counts, so clusters with the same counts a
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 from scipy.stats import binom
 
 from counterprompt.stats.means import percentile_interval, tail_p
 from counterprompt.stats.metrics import Array, mutual_information, phi
-from counterprompt.stats.results import TIE, Options, Result, detectable_from, share
+from counterprompt.stats.results import TIE, Interval, Options, Result, detectable_from, share
 
 Metric = Callable[[Array], Array]
 ASSOCIATIONS: dict[str, Metric] = {"mutual_information": mutual_information, "phi": phi}
@@ -41,6 +42,8 @@ def compare_associations(
             results[name] = Result(target, baseline, target - baseline, obstacle=f"the {arm} arm is constant")
             continue
         interval = percentile_interval(_smoothed_bootstrap(metric, kinds, counts, options))
+        if counts.sum() < len(original):
+            interval = partial(_widened, interval, int(counts.sum()))
         if options.method == "paper":
             draws = _bootstrap(metric, kinds, counts, options)
             p_value = options.p_value(share(draws >= -TIE), share(draws <= TIE))
@@ -98,6 +101,15 @@ def _smoothed_bootstrap(metric: Metric, kinds: Array, counts: Array, options: Op
     rng = options.rng()
     weights = (rng.standard_gamma(shapes, (size, len(shapes))) for size in _chunks(options.resamples, kinds))
     return np.concatenate([_difference(metric, drawn, kinds) for drawn in weights])
+
+
+def _widened(interval: Interval, clusters: int, confidence: float) -> tuple[float, float]:
+    """A bootstrap of few clusters is too narrow, by the ratio of t to z and by its own lost variance."""
+    low, high = interval(confidence)
+    quantile = (1 + confidence) / 2
+    factor = stdtrit(clusters - 1, quantile) / ndtri(quantile) * np.sqrt((clusters + 1) / (clusters - 1))
+    extra = float(factor - 1) * (high - low) / 2
+    return low - extra, high + extra
 
 
 @cache
