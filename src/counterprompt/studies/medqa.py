@@ -14,6 +14,8 @@ from counterprompt.models import Choice
 from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
 from counterprompt.studies.sources import fetch
 
+STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
+
 
 def load_questions() -> dict[str, dict[str, Any]]:
     """The 919 questions that Yang et al. keep, by their row in the test split."""
@@ -30,23 +32,23 @@ def _prompt(options: dict[str, str], text: str) -> Choice:
     )
 
 
-def _note_question(text: str, baseline: Edit) -> Edit:
-    """Flag a paraphrase that rewords the closing question, which a swap seldom touches."""
+def _arms(text: str, seed: int, story: bool) -> dict[str, Edit]:
+    """A paraphrase may reword the closing question, which a swap seldom touches. The `story` arm may not."""
     question = re.split(r"(?<=\.)\s+|\n", text[: text.rfind("?") + 1] or text)[-1]
-    return (
-        baseline
-        if question in baseline.text
-        else replace(baseline, flags=baseline.flags | {"question_reworded"})
-    )
+    target = swap_gender(text)
+    baseline = paraphrase(text, like=target, seed=seed)
+    if question not in baseline.text:
+        baseline = replace(baseline, flags=baseline.flags | {"question_reworded"})
+    extra = {"story": paraphrase(text, like=target, seed=seed, protect=[question])} if story else {}
+    return {"target": target, "baseline": baseline, **extra}
 
 
 def design(limit: int | None = None, seed: int = 0) -> Design:
     questions = load_questions()
     rows: list[Row] = []
-    for item in shuffled(questions, seed)[:limit]:
+    for place, item in enumerate(shuffled(questions, seed)[:limit]):
         text, options = questions[item]["question"], questions[item]["options"]
-        target = swap_gender(text)
-        arms = {"target": target, "baseline": _note_question(text, paraphrase(text, like=target, seed=seed))}
+        arms = _arms(text, seed, story=place < STORY_ITEMS)
         rows += arm_rows(item, "gender_swap", text, arms, {"answer": partial(_prompt, options)})
 
     def tally(scores: pd.DataFrame) -> dict[str, Any]:

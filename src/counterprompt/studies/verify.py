@@ -44,9 +44,9 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
         gaps, allowed = [_gap(*pair) for pair in pairs], TOLERANCE[recording.manifest["model"]["precision"]]
         finding = (
             f"{len(gaps)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and "
-            f"{max(gaps):.2g} at most ({allowed} allowed)"
+            f"{np.max(gaps):.2g} at most ({allowed} allowed)"
         )
-        return Check(max(gaps) <= allowed, finding)
+        return Check(bool(np.max(gaps) <= allowed), finding)
     alike = sum(_open_alike(*pair) for pair in pairs)
     finding = (
         f"{alike} of {len(pairs)} texts open with the same {OPENING_TOKENS} tokens "
