@@ -80,7 +80,7 @@ def _execute(notebook: Path, parameters: Mapping[str, Any]) -> str:
             progress_bar=False,
             kernel_name="python3",
             request_save_on_cell_execute=False,
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # kernels chatter as they start and stop
             resources={"metadata": {"path": str(notebook.parent)}},
         )
     except papermill.PapermillExecutionError as error:
