@@ -71,10 +71,7 @@ def power_cell() -> bool:
     mean = (ours + plain) / 2
     errors = (ours - plain).abs() / np.sqrt(2 * mean * (1 - mean) / SIMULATIONS)
     print(pd.DataFrame({"ours": ours, "plain loop": plain, "standard errors apart": errors}).round(3))
-    print(
-        f"One cell: {fast:.3f} s (the first call {runs[0][0]:.2f} s) against {slow:.0f} s; ratio "
-        f"{slow / fast:.0f}"
-    )
+    print(f"One cell: {fast:.3f} s against {slow:.0f} s; ratio {slow / fast:.0f}")
     return bool((errors.fillna(0) < 3).all())
 
 
