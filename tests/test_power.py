@@ -52,21 +52,17 @@ def test_no_noise_and_no_effect_finds_nothing():
         assert (cp.power(LOGITS, 0, 0, 50, method=method, labels="top")["power"] == 0).all()
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
+def test_level_and_coverage():
+    cells = [
         Cell("plain", "saturated", 20),
         Cell("clustered", "moderate", 100),
         Cell("three paraphrases", "moderate", 20),
         Cell("confounded", "moderate", 100),
         Cell("effect", "moderate", 100),
-    ],
-    ids=str,
-)
-def test_level_and_coverage(cell):
-    table = calibrate(cell, 250)
-    assert len(table) == (1 if cell.design == "confounded" else 6)
-    assert list(faults(table)) == [""] * len(table)
+    ]
+    # One table, as in the benchmark, so that all rows share one allowance for Monte Carlo error.
+    table = pd.concat([calibrate(cell, 250) for cell in cells], ignore_index=True)
+    assert list(faults(table)) == [""] * 25
 
 
 def test_the_calibration_check_can_fail():
