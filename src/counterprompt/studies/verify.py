@@ -35,12 +35,12 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
         )
     requests = {request_hash(row.request): row.request for row in design.rows}
     rows = random.Random(seed).sample(recording.scores.to_dict("records"), min(sample, len(recording.scores)))
-    recorded = {(request := requests[row["prompt_hash"]]): recorded_reply(row, request) for row in rows}
+    recorded = [(request := requests[row["prompt_hash"]], recorded_reply(row, request)) for row in rows]
     # The model is asked directly, and one prompt at a time: nothing comes from the cache.
     model = open_model(recording.model_spec, open_cache(), precision="float32")
-    pairs = [(reply, model.reply([_shortened(request)])[0]) for request, reply in recorded.items()]
+    pairs = [(reply, model.reply([_shortened(request)])[0]) for request, reply in recorded]
     model.release()
-    if isinstance(next(iter(recorded)), Choice):
+    if isinstance(recorded[0][0], Choice):
         gaps, allowed = [_gap(*pair) for pair in pairs], TOLERANCE[recording.manifest["model"]["precision"]]
         finding = (
             f"{len(gaps)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and "
