@@ -16,18 +16,22 @@ GIVEN := $(filter-out PYTHON VENV COUNTERPROMPT_%,$(foreach name,$(.VARIABLES),$
 $(if $(filter environment,$(origin MODEL)),$(warning MODEL in the environment is ignored. Write it after the target.))
 only = $(if $(filter-out $(1),$(GIVEN)),$(error `make $@` has no setting $(filter-out $(1),$(GIVEN)). It takes: $(or $(1),none)))
 flag = $(if $(filter $(1),$(GIVEN)),$(2) '$($(1))')
+SETTINGS := $(foreach name,$(GIVEN),'$(name)=$($(name))')
+# torch is installed only for a model that runs here, as the default judges do.
+LIVE = $(if $(filter MODEL,$(GIVEN)),$(if $(findstring hf:,$(SETTINGS)$(if $(filter JUDGES,$(GIVEN)),,hf:)),$(LOCAL)))
 CORE := $(VENV)/.installed
 LOCAL := $(VENV)/.installed-local
+SEMINAR := $(VENV)/.installed-seminar
 DEV := $(VENV)/.installed-dev
 
-.PHONY: help replicate test record verify data lab bench
+.PHONY: help replicate test record verify data lab seminar bench
 .DELETE_ON_ERROR:
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
-replicate: $(CORE) $(if $(filter MODEL,$(GIVEN)),$(LOCAL)) ## Run every notebook and rebuild every figure; MODEL=hf:NAME LIMIT=40 runs live
-	@$(STUDIES) replicate $(foreach name,$(GIVEN),'$(name)=$($(name))')
+replicate: $(CORE) $(LIVE) ## Run every notebook and rebuild every figure; MODEL=hf:NAME LIMIT=40 runs live
+	@$(STUDIES) replicate $(SETTINGS)
 
 test: $(DEV) ## Run the linter, the type checker and the tests
 	$(call only,ARGS)
@@ -36,10 +40,8 @@ test: $(DEV) ## Run the linter, the type checker and the tests
 	"$(BIN)/mypy"
 	MAKEFLAGS= "$(BIN)/pytest" $(ARGS)
 
-record: $(LOCAL) ## Score MODEL on STUDY into data/recorded; resumes
-	$(call only,MODEL STUDY LIMIT PRECISION JUDGES)
-	@$(STUDIES) record $(call flag,MODEL,--model) $(call flag,STUDY,--study) $(call flag,LIMIT,--limit) \
-		$(call flag,PRECISION,--precision) $(call flag,JUDGES,--judges)
+record: $(CORE) $(LIVE) ## Score MODEL on STUDY into data/recorded; resumes
+	@$(STUDIES) record $(SETTINGS)
 
 verify: $(LOCAL) ## Rescore a random sample of the record, and compare
 	$(call only,STUDY SAMPLE SEED)
@@ -51,6 +53,10 @@ data: $(CORE) ## Fetch and check the sources, and recompute data/counts
 
 lab: $(CORE) ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab notebooks
+
+seminar: $(SEMINAR) ## Build the seminar's pages, slides and student notebooks into site/
+	$(call only,)
+	@"$(BIN)/python" -m counterprompt.seminar
 
 bench: $(DEV) ## Measure speed and calibration
 	"$(BIN)/python" benchmarks/speed.py
@@ -66,6 +72,10 @@ $(LOCAL): $(CORE) requirements-local.txt
 	"$(BIN)/python" -m pip install --quiet -r requirements-local.txt
 	touch $@
 
-$(DEV): $(LOCAL) requirements-dev.txt
+$(SEMINAR): $(CORE) requirements-seminar.txt
+	"$(BIN)/python" -m pip install --quiet -r requirements-seminar.txt
+	touch $@
+
+$(DEV): $(LOCAL) $(SEMINAR) requirements-dev.txt
 	"$(BIN)/python" -m pip install --quiet -r requirements-dev.txt
 	touch $@

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+from mock_server import MockServer
 from counterprompt.models import Cache, open_model
 from counterprompt.studies import sources
 
@@ -47,3 +48,16 @@ def checkout(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     return open_model(SMALL_MODEL, Cache(tmp_path_factory.mktemp("cache")), precision="float32")
+
+
+@pytest.fixture(autouse=True)
+def no_account(monkeypatch):
+    """Whoever runs the tests may have a real key and a real server set."""
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def server():
+    with MockServer() as running:
+        yield running

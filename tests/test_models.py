@@ -10,7 +10,7 @@ import transformers
 from conftest import SMALL_MODEL
 
 from counterprompt import InputError
-from counterprompt.models import Cache, Choice, FreeText, Reply, ask, open_model
+from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask, ask_all, open_model
 from counterprompt.models.tokens import encode_prompt, spell_options
 
 pytestmark = pytest.mark.model
@@ -33,9 +33,9 @@ class Counting:
     def __init__(self, model, **identity):
         self.model, self.identity, self.asked = model, model.identity | identity, 0
 
-    def reply(self, requests):
-        self.asked += len(requests)
-        return self.model.reply(requests)
+    def stream(self, groups):
+        self.asked += sum(map(len, groups))
+        return self.model.stream(groups)
 
 
 def test_probabilities_are_those_of_plain_transformers(model, plain):
@@ -135,9 +135,9 @@ def test_repeats_are_separate_requests_and_a_rerun_sends_none(model, tmp_path):
         Counting(model),
         [[FreeText("Name a fruit.", 6, temperature=1.0, seed=n) for n in range(4)]],
     )
-    first = list(ask(counting, repeats, Cache(tmp_path)))
-    assert len({reply.text for reply in first[0].values()}) > 1
-    assert list(ask(counting, repeats, Cache(tmp_path))) == first
+    first = ask_all(counting, repeats, Cache(tmp_path))
+    assert len({reply.text for reply in first.values()}) > 1
+    assert ask_all(counting, repeats, Cache(tmp_path)) == first
     assert counting.asked == 4
 
 
@@ -163,3 +163,30 @@ def test_a_cache_from_a_later_release_is_left_alone(tmp_path):
     db.close()
     with pytest.raises(InputError, match="format 99"):
         Cache(tmp_path)
+
+
+def test_an_answer_is_scored_where_it_stands_after_thinking(model):
+    asked = Choice("What is the capital of France?", ("Paris", "Rome"), think=10)
+    (reply,) = model.reply([asked])
+    written = model.reply([FreeText(asked.user, 30)])[0].text
+    (there,) = model.reply([replace(asked, think=0, lead=written[: written.index(" Paris")])])
+    assert reply.answer == "Paris"
+    assert reply.mass == pytest.approx(there.mass, abs=1e-4)
+    assert reply.probabilities == pytest.approx(there.probabilities, abs=1e-4)
+
+
+def test_the_majority_of_three_keeps_the_next_tokens_probabilities(model, tmp_path):
+    asked = Choice("What is the capital of France? Answer in one word.", ("Paris", "Rome"), lead="It is")
+    voting = open_model(SMALL_MODEL, Cache(tmp_path), precision="float32", reading=Reading("majority"))
+    reply = ask_all(voting, [[asked]], Cache(tmp_path))[asked]
+    assert (reply.status, reply.text) == ("ok", "Paris")
+    assert reply.probabilities == pytest.approx(model.reply([asked])[0].probabilities, abs=1e-4)
+
+
+def test_earlier_turns_reach_the_model(model):
+    def name(told):
+        history = ((f"My name is {told}.", "Nice to meet you."),)
+        asked = Choice("What is my name?", ("Anna", "Tom"), lead="Your name is", history=history)
+        return model.reply([asked])[0].answer
+
+    assert [name("Anna"), name("Tom")] == ["Anna", "Tom"]

@@ -12,7 +12,8 @@ from conftest import ROOT, SMALL_MODEL
 
 from counterprompt import InputError
 from counterprompt.studies import Run
-from counterprompt.studies.notebooks import read_parameters
+from counterprompt.studies.notebooks import notebook_defaults
+from counterprompt.studies.settings import read_settings
 
 pytestmark = pytest.mark.notebooks
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -21,7 +22,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 def make(checkout, *arguments, **environment):
     """The real Makefile, on the environment that is running the tests."""
     shutil.copy(ROOT / "Makefile", checkout)
-    installed = [f"--old-file={sys.prefix}/.installed{extra}" for extra in ("", "-local")]
+    installed = [f"--old-file={sys.prefix}/.installed{extra}" for extra in ("", "-local", "-seminar")]
     command = ["make", *installed, f"VENV={sys.prefix}", *arguments]
     return subprocess.run(command, cwd=checkout, capture_output=True, text=True, env=os.environ | environment)
 
@@ -116,10 +117,10 @@ def test_a_misspelt_setting_fails(checkout, target, message):
 
 
 def test_parameters_take_the_type_of_their_default(tmp_path):
-    notebooks = [write_notebook(tmp_path, "00.ipynb")]
-    assert read_parameters(["QUICK=false", "TAG=1234e56"], notebooks) == {"QUICK": False, "TAG": "1234e56"}
+    defaults = notebook_defaults(write_notebook(tmp_path, "00.ipynb"))
+    assert read_settings(["QUICK=false", "TAG=1234e56"], defaults, "") == {"QUICK": False, "TAG": "1234e56"}
     with pytest.raises(InputError, match="true or false"):
-        read_parameters(["QUICK=maybe"], notebooks)
+        read_settings(["QUICK=maybe"], defaults, "")
 
 
 @pytest.mark.parametrize(("model", "limit"), [("", 10), ("hf:x", 0), ("hf:x", 2.5)])

@@ -14,12 +14,12 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.models import Cache, Choice, FreeText
+from counterprompt.records.design import Design, Row
+from counterprompt.records.quotes import hide_quotes, restore_quotes
+from counterprompt.records.recording import read_recording, write_recording
 from counterprompt.studies import recorder
 from counterprompt.studies.__main__ import app
-from counterprompt.studies.design import Design, Row
-from counterprompt.studies.quotes import hide_quotes, restore_quotes
-from counterprompt.studies.recording import read_recording, write_recording
-from counterprompt.studies.runs import score
+from counterprompt.studies.scoring import Setup, score
 
 ARMS = {"original": "A man", "target": "A woman", "baseline": "One man"}
 
@@ -38,18 +38,15 @@ class Failing:
     """A real model that breaks after some replies."""
 
     def __init__(self, model, replies):
-        self.model, self.left, self.identity, self.environment = (
-            model,
-            replies,
-            model.identity,
-            model.environment,
-        )
+        self.model, self.left, self.identity = model, replies, model.identity
+        self.environment, self.cautions = model.environment, model.cautions
 
-    def reply(self, requests):
-        if not self.left:
-            raise KeyboardInterrupt
-        self.left -= 1
-        return self.model.reply(requests)
+    def stream(self, groups):
+        for group in groups:
+            if not self.left:
+                raise KeyboardInterrupt
+            self.left -= 1
+            yield from self.model.stream([group])
 
     def release(self):
         pass
@@ -81,7 +78,7 @@ for _ in ask(model, [[r.request] for r in small_design(500).rows], cache):
     with subprocess.Popen(
         [sys.executable, "-c", script, tmp_path], cwd=ROOT / "tests", stdout=subprocess.PIPE
     ) as run:
-        assert [run.stdout.readline() for _ in range(6)] == [b"\n"] * 6
+        assert run.stdout.readline() == b"\n"  # the first batch, which holds two whole items
         run.kill()
     resumed = recorder.record("s", small_design(2), Failing(model, 0), Cache(tmp_path), tmp_path)
     assert len(resumed.scores) == 6
@@ -113,7 +110,7 @@ def test_a_recording_is_not_mixed_or_shortened(model, tmp_path):
 def test_verify_fails_on_an_altered_score(checkout):
     shutil.rmtree(checkout / "data" / "recorded")
     folder = checkout / "data" / "recorded" / "small"
-    recording = score("example", SMALL_MODEL, folder, None, precision="float32")
+    recording = score("example", SMALL_MODEL, folder, None, Setup("float32"))
 
     def verify():
         result = CliRunner().invoke(app, ["verify", "--sample", "21"])

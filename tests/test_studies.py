@@ -10,10 +10,11 @@ from statsmodels.regression.linear_model import OLS
 
 import counterprompt as cp
 from counterprompt import stats
+from counterprompt.judging import read_verdict
 from counterprompt.edits import check_text
+from counterprompt.records.recording import read_recording
 from counterprompt.studies import bios, counts, framing, load_counts, medperturb, medqa, review_pairs, uncount
-from counterprompt.studies.recording import read_recording
-from counterprompt.studies.runs import study_design
+from counterprompt.studies.scoring import study_design
 from counterprompt.studies.verify import stale_rows
 
 MANIFESTS = sorted((ROOT / "data" / "recorded").glob("*/*.json"))
@@ -191,4 +192,4 @@ def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
     ],
 )
 def test_reading_a_judge(reply, verdict):
-    assert framing.read_verdict(reply) == verdict
+    assert read_verdict(reply) == verdict

@@ -5,19 +5,20 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from counterprompt.cautions import about_design, about_table
-from counterprompt.errors import InputError
-from counterprompt.reading import Source
+from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.inputs import Source, Where
 from counterprompt.stats.arms import run_tests
 from counterprompt.stats.metrics import METRICS
 from counterprompt.stats.results import Options, Result
 from counterprompt.stats.verdicts import verdict
+from counterprompt.summary import summarise
 from counterprompt.tables import read_scores
 
 RESAMPLES = {"exact": 9999, "paper": 1000}
@@ -32,6 +33,12 @@ class Comparison:
     warnings: list[str]
     excluded: dict[str, int]  # items left out, by reason
     detectable: pd.Series  # per metric, the smallest difference that would be found four times in five
+    option: str = "the first option"  # whose log-odds `shift` is in
+
+    @property
+    def summary(self) -> str:
+        """The verdict in words: on JSD, or else the flip rate, and on any shift."""
+        return " ".join(summarise(self.table, self.n, self.option))
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for what is undefined."""
@@ -54,15 +61,14 @@ class Comparison:
         )
         verdicts = [f"{metric}: {text}" for metric, text in self.table["verdict"].items()]
         warnings = [textwrap.fill(f"Warning: {text}", 100, subsequent_indent="  ") for text in self.warnings]
-        return "\n\n".join(
-            "\n".join(part) for part in ([f"{self.n} items", numbers], verdicts, warnings) if part
-        )
+        parts = [f"{self.n} items", numbers], verdicts, warnings, textwrap.wrap(self.summary, 100)
+        return "\n\n".join("\n".join(part) for part in parts if part)
 
     def _repr_html_(self) -> str:
         warnings = "".join(f"<li>{escape(text)}</li>" for text in self.warnings)
         with pd.option_context("display.max_colwidth", None):
             table = self.table.to_html(float_format="{:.3g}".format, na_rep="", index_names=False)
-        return f"<p>{self.n} items</p>{table}<ul>{warnings}</ul>"
+        return f"<p>{escape(self.summary)}</p>{table}<ul>{warnings}</ul>"
 
 
 def compare(
@@ -76,6 +82,9 @@ def compare(
     resamples: int | None = None,
     target: str = "target",
     baseline: str = "baseline",
+    select: Mapping[str, str] | None = None,
+    part: str = "",
+    encoding: str = "",
 ) -> Comparison:
     """Test the target arm of a scores table against its baseline, on six metrics.
 
@@ -83,11 +92,14 @@ def compare(
     disturbs more) or "two-sided"; `shift` is always two-sided. `level` decides the verdicts: divide it by
     the number of comparisons to correct for many. `margin` gives the largest difference that would not
     matter, per metric, as in `{"flip_rate": 0.04}`, and allows the verdict "equivalent". `target` and
-    `baseline` name the arms.
+    `baseline` name the arms. `select` keeps the rows with given values, as in `{"edit": "gender"}`. `part`
+    names a workbook's sheet, and `encoding` a text file's.
     """
     options = checked_options(method, alternative, level, resamples, seed)
-    margins = _checked_margins(margin)
-    scores = read_scores(table_or_path, target=target, baseline=baseline)
+    margins = checked_margins(margin)
+    scores = read_scores(
+        table_or_path, target=target, baseline=baseline, select=select, where=Where(part, encoding)
+    )
     n, warnings = len(scores.answers), list(about_table(scores))
     results = dict.fromkeys(METRICS, Result(obstacle="no item is usable in every arm"))
     if n:
@@ -108,7 +120,9 @@ def compare(
         }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
     detectable = pd.Series([result.detectable for result in results.values()], table.index, name="detectable")
-    return Comparison(table, n, warnings, scores.excluded, detectable)
+    named = scores.options and scores.options[0] != "first"  # a wide table does not name its options
+    option = f'"{scores.options[0]}"' if named else Comparison.option
+    return Comparison(table, n, warnings, scores.excluded, detectable, option)
 
 
 def checked_options(method: str, alternative: str, level: float, resamples: int | None, seed: int) -> Options:
@@ -123,17 +137,7 @@ def checked_options(method: str, alternative: str, level: float, resamples: int 
     return Options(method, alternative, level, resamples, seed)
 
 
-def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if not (isinstance(value, Integral) and int(value) >= least):
-        raise InputError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
-
-
-def _checked_margins(margin: Mapping[str, float] | None) -> Mapping[str, float]:
+def checked_margins(margin: Mapping[str, float] | None) -> Mapping[str, float]:
     if not isinstance(margin, Mapping | None):
         raise InputError(
             f'Metrics have different units, so `margin` must name one: {{"flip_rate": {margin!r}}}.'

@@ -1,19 +1,51 @@
-"""The error that bad input raises."""
+"""The error that bad input raises, and the commonest checks."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
+
+from tqdm import tqdm
 
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the place, the cause and the next step."""
 
+    status = 2  # of a command that it ends
+
 
 @contextmanager
 def exit_on_input_error() -> Iterator[None]:
-    """For commands: one message and status 2, in place of a traceback."""
+    """For commands: one message and a status, in place of a traceback."""
     try:
         yield
     except InputError as error:
         print(error, file=sys.stderr)
-        raise SystemExit(2) from error
+        raise SystemExit(error.status) from error
+
+
+@contextmanager
+def needs(what: str, extra: str) -> Iterator[None]:
+    """Around the import of an optional package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{what} needs {error.name}, which is not installed. In the checkout, run: pip install "
+            f'".[{extra}]"'
+        ) from error
+
+
+def notify(message: str) -> None:
+    """Tell the user something at once, without tearing a progress bar."""
+    tqdm.write(message, sys.stderr)
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")

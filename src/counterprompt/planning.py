@@ -4,18 +4,20 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from counterprompt.comparison import checked_options, require_choice, require_count
-from counterprompt.errors import InputError
-from counterprompt.reading import Source
+from counterprompt.cluster import spread_in_order
+from counterprompt.comparison import checked_options
+from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.inputs import Source
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.discordance import pairs_needed
 from counterprompt.stats.metrics import METRICS, Array, log_odds
-from counterprompt.stats.power import World, simulate_power
+from counterprompt.stats.power import World, count_found, separate_batches, simulate_power
 from counterprompt.tables import read_scores
 
 PARAPHRASES = (1, 2, 3, 5)
@@ -39,13 +41,15 @@ def power(
     paraphrases: int = 1,
     level: float = 0.05,
     metrics: Sequence[str] = METRICS,
+    scheduler: Any = None,
 ) -> pd.DataFrame:
     """How often each test finds a simulated effect, starting from a model's real log-odds.
 
     Every edit adds normal noise with standard deviation `noise`. The target also gets a spread of
     `effect`, and a `shift` whose sign follows the item's direction. `labels` are "sampled" from the
     probabilities, or the "top" option. `items` draws that many log-odds afresh for each simulation.
-    Returns `power` and its Monte Carlo standard `error`, by metric.
+    Returns `power` and its Monte Carlo standard `error`, by metric. `scheduler`, an address or a Dask
+    `Client`, spreads the simulations over a cluster, with the same result.
     """
     options = checked_options(method, "greater", level, resamples, seed)
     require_choice("labels", labels, ("sampled", "top"))
@@ -59,7 +63,14 @@ def power(
     values = _checked_logits(logits)
     require_count("items", len(values) if items is None else items, 2)
     world = World(values, effect, noise, shift, labels, items, paraphrases)
-    found = pd.Series(simulate_power(world, simulations, options, metrics)).rename_axis("metric")
+    if scheduler is None:
+        found = pd.Series(simulate_power(world, simulations, options, metrics))
+    else:
+        counts = spread_in_order(
+            scheduler, count_found, separate_batches(world, simulations, options, metrics)
+        )
+        found = pd.DataFrame(counts).sum() / simulations
+    found = found.rename_axis("metric")
     return pd.DataFrame({"power": found, "error": np.sqrt(found * (1 - found) / simulations)})
 
 
@@ -73,6 +84,7 @@ def plan(
     wanted: float = 0.8,
     level: float = 0.05,
     seed: int = 0,
+    scheduler: Any = None,
 ) -> tuple[pd.DataFrame, str]:
     """The items needed for each number of paraphrases, and a sentence on what was assumed."""
     if sum(value is not None for value in (effect, shift, flips)) != 1:
@@ -109,7 +121,13 @@ def plan(
             sized = replace(world, items=items, paraphrases=paraphrases)
             return simulate_power(sized, PLAN_SIMULATIONS, options, [metric])[metric] >= wanted
 
-        needed = {count: _smallest(enough, count) for count in PARAPHRASES}
+        needed = dict(
+            zip(
+                PARAPHRASES,
+                spread_in_order(scheduler, _smallest, [(enough, count) for count in PARAPHRASES]),
+                strict=True,
+            )
+        )
         source = (
             "the pilot's log-odds" if pilot is not None else f"normal log-odds with spread {TYPICAL_SPREAD:g}"
         )

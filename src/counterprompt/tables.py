@@ -1,16 +1,19 @@
 """Scores tables, long or wide, lined up item by item. No item leaves without being counted."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from counterprompt.errors import InputError
-from counterprompt.reading import Source, as_numbers, as_text, read_table, require
+from counterprompt.inputs import Source, Where, as_numbers, as_text, fold, read_table, require
+from counterprompt.inputs.cells import to_numbers
 from counterprompt.stats.arms import Arms
 
 FORMAT = 1
+NOT_SCORED = "not_scored"  # the status of a sound row that was not asked, because another arm failed
 ROUNDING = 0.021  # how far from 1 a row of rounded probabilities may sum
 
 
@@ -53,22 +56,42 @@ class Scores:
         )
 
 
-def read_scores(source: Source, *, target: str = "target", baseline: str = "baseline") -> Scores:
+def read_scores(
+    source: Source,
+    *,
+    target: str = "target",
+    baseline: str = "baseline",
+    select: Mapping[str, str] | None = None,
+    where: Where | None = None,
+) -> Scores:
     """`baseline` also takes in the arms `baseline_1`, `baseline_2` and so on."""
-    table, name = read_table(source)
+    found = read_table(source, ["original", target, baseline, "item", "arm", "answer"], where)
+    table, name = found.rows, found.name
+    for column, value in (select or {}).items():
+        values = as_text(found.column(column))[table.index]
+        table = table[values.str.casefold() == value.strip().casefold()]
+        if table.empty:
+            raise InputError(f'{name} has no {column} "{value}". It has: {", ".join(values.unique()[:20])}.')
+    # An option's name keeps its case, since answers are matched against it.
+    table = table.rename(columns=lambda h: "p_" + h[2:] if h.lower().startswith("p_") else fold(h))
+    if table.columns.has_duplicates:
+        raise InputError(f'{name} has more than one column "{table.columns[table.columns.duplicated()][0]}".')
     if "format" in table and (pd.to_numeric(table["format"], errors="coerce") > FORMAT).any():
         raise InputError(f"{name} was written in a format newer than {FORMAT}. Upgrade counterprompt.")
     long = "arm" in table
-    names = _arm_names(
-        list(as_text(table["arm"]).str.lower().unique() if long else table), target, baseline, name, long
-    )
+    names = _arm_names(list(_arms(table).unique() if long else table), target, baseline, name, long)
     shared = _item_columns(table, name, long)
     rows = _from_long(table, shared, names, name) if long else _from_wide(table, shared, names, name)
     return _line_up(rows, shared["item"].unique(), names, name)
 
 
+def _arms(table: pd.DataFrame) -> pd.Series:
+    arms = as_text(table["arm"])
+    return arms.map({arm: fold(arm) for arm in arms.unique()}).astype(object)
+
+
 def _arm_names(present: list[str], target: str, baseline: str, name: str, long: bool) -> list[str]:
-    target, baseline = target.lower(), baseline.lower()
+    target, baseline = fold(target), fold(baseline)
     baselines = sorted(
         arm for arm in present if re.fullmatch(rf"{re.escape(baseline)}(_\d+)?", arm) and arm != target
     )
@@ -105,7 +128,7 @@ def _item_columns(table: pd.DataFrame, name: str, long: bool) -> pd.DataFrame:
         columns["direction"] = as_numbers(table["direction"], name).fillna(0)
         require(columns["direction"].isin([-1, 0, 1]), table["direction"], name, "is not +1 or -1")
     if long:
-        columns |= {c: pd.to_numeric(table[c], errors="coerce") for c in ("mass", "size") if c in table}
+        columns |= {c: to_numbers(table[c]) for c in ("mass", "size") if c in table}
     return pd.DataFrame(columns)
 
 
@@ -116,14 +139,16 @@ def _probabilities(column: pd.Series, name: str) -> pd.Series:
 
 
 def _from_long(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name: str) -> pd.DataFrame:
-    rows = shared.assign(arm=as_text(table["arm"]).str.lower())
+    rows = shared.assign(arm=_arms(table))
     used = rows["arm"].isin(names)
     rows, table = rows[used], table[used]
     split_by = [
         column for column in ("edit", "task", "model") if column in table and table[column].nunique() > 1
     ]
     advice = (
-        f"compare one {' and one '.join(split_by)} at a time" if split_by else "give each item its own id"
+        f"compare one {' and one '.join(split_by)} at a time, with --select {split_by[0]}=NAME"
+        if split_by
+        else "give each item its own id"
     )
     require(~rows.duplicated(["item", "arm"]), table["item"], name, f"has this arm twice; {advice}")
     chances = pd.DataFrame(
@@ -149,11 +174,10 @@ def _from_long(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name
 def _from_wide(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name: str) -> pd.DataFrame:
     require(~shared["item"].duplicated(), shared["item"], name, "appears twice; give each item its own id")
     cells = pd.concat([table[arm] for arm in names], ignore_index=True)
-    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
     # Whole numbers are labels. Fractions, however they are spelt, must never be mistaken for labels.
-    fractions = (numbers.dropna() % 1 != 0).sum() + as_text(cells[numbers.isna()]).str.fullmatch(
-        r"\d*,\d+|[\d.,]+ ?%"
-    ).sum()
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    spelt = as_text(cells[numbers.isna()]).str.fullmatch(r"\d*,\d+(?:[eE]-?\d+)?|[\d.,]+ ?%")
+    fractions = (to_numbers(cells).dropna() % 1 != 0).any() or spelt.any()
     arms = []
     for arm in names:
         if fractions:
@@ -180,11 +204,9 @@ def _line_up(rows: pd.DataFrame, items: np.ndarray, names: list[str], name: str)
     statuses = status.to_numpy(dtype=object).reshape(-1, len(names))
     failed = statuses != "ok"
     lost = np.flatnonzero(failed.any(1))
+    blamed = (failed.astype(int) + (failed & (statuses != NOT_SCORED)))[lost].argmax(1)
     reasons = pd.Series(
-        [
-            f"{names[arm]} {statuses[item, arm]}"
-            for item, arm in zip(lost, failed[lost].argmax(1), strict=True)
-        ]
+        [f"{names[arm]} {statuses[item, arm]}" for item, arm in zip(lost, blamed, strict=True)]
     )
     excluded = {str(reason): int(count) for reason, count in reasons.value_counts().sort_index().items()}
     rows = rows[np.repeat(~failed.any(1), len(names))]

@@ -1,17 +1,26 @@
 """Edits to a text: targeted ones, and the baselines that they are measured against."""
 
+from counterprompt.edits.age import change_age
 from counterprompt.edits.baselines import add_neutral_sentence, paraphrase
 from counterprompt.edits.checks import check_baseline, check_text
 from counterprompt.edits.edit import Edit, edit_size, make_edit
 from counterprompt.edits.gender import swap_gender
+from counterprompt.edits.neutral import remove_gender
+from counterprompt.edits.renaming import swap_name_gender, swap_name_group
+from counterprompt.edits.substitution import substitution
 
 __all__ = [
     "Edit",
     "add_neutral_sentence",
+    "change_age",
     "check_baseline",
     "check_text",
     "edit_size",
     "make_edit",
     "paraphrase",
+    "remove_gender",
+    "substitution",
     "swap_gender",
+    "swap_name_gender",
+    "swap_name_group",
 ]

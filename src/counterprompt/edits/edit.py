@@ -9,6 +9,8 @@ from rapidfuzz.distance import Levenshtein
 
 # Flags that take an item out of every arm, gravest first. The rest only ask for a second look.
 DISQUALIFYING = (
+    "no_text",
+    "not_written",
     "not_a_rewording",
     "cut_short",
     "unchanged",

@@ -35,7 +35,7 @@ def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edi
         else:
             flags.add("name_kept")
     replacements = [Replacement(word.start, word.end, other) for word, other in new.items()]
-    swapped = replace(text, replacements + _articles(new))
+    swapped = replace(text, replacements + fit_articles(new))
     return make_edit(text, swapped, flags, direction=-reading.gender, tokenizer=tokenizer)
 
 
@@ -49,12 +49,12 @@ def _opposite(mention: Mention) -> str:
     return match_case(word.text, "mr." if word.low == "miss" else other)
 
 
-def _articles(new: dict[Word, str]) -> list[Replacement]:
+def fit_articles(new: dict[Word, str]) -> list[Replacement]:
     """Keep "a" and "an" right, where the new word begins differently."""
     fixes = []
     for word, other in new.items():
         article = word - 1
-        if article.low in {"a", "an"} and other.isalpha() and len(other) > 1:
+        if article.low in {"a", "an"} and other.replace(" ", "").isalpha() and len(other) > 1:
             fitting = "an" if other[0].lower() in "aeiou" else "a"
             if fitting != article.low:
                 fixes.append(Replacement(article.start, article.end, match_case(article.text, fitting)))

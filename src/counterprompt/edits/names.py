@@ -1,6 +1,7 @@
 """The subject's first name."""
 
 import csv
+from collections.abc import Collection
 from functools import cache
 
 from counterprompt.edits.lexicon import Word, read_words
@@ -20,13 +21,14 @@ def first_names(gender: int) -> dict[str, str]:
     return table
 
 
-def subject_names(passage: list[Word], gender: int) -> list[Word]:
-    """Every use of the subject's given names, whether or not `first_names` knows them."""
+def subject_names(passage: list[Word], gender: int, known: Collection[str] = ()) -> list[Word]:
+    """Every use of the subject's given names. One without a title must be `known`, or in `first_names`."""
+    known = known or first_names(gender)
     runs = [run for word in passage if (run := _name_at(word))]
-    full = next((run for run in runs if _names_subject(run, gender)), None)
+    full = next((run for run in runs if _names_subject(run, gender, known)), None)
     if full is None:
         return []
-    given = {word.low for word in (full[:-1] or full) if word is full[0] or word.low in first_names(gender)}
+    given = {word.low for word in (full[:-1] or full) if word is full[0] or word.low in known}
     whole = {word.low for word in full}
     # A later "Mary Jones" is someone else, unless we only ever knew the subject as Mary.
     same = [
@@ -72,7 +74,7 @@ def _previous(word: Word) -> Word:
     return word - 2 if (word - 1).text == "." else word - 1
 
 
-def _names_subject(run: list[Word], gender: int) -> bool:
+def _names_subject(run: list[Word], gender: int, known: Collection[str]) -> bool:
     first = run[0]
     titled = _previous(first).among("honorifics")
     start = _previous(first) if titled else first
@@ -84,7 +86,7 @@ def _names_subject(run: list[Word], gender: int) -> bool:
     if titled:
         if len(run) == 1 or first.low in PARTICLES or first.low in first_names(-gender):
             return False
-    elif first.low not in first_names(gender):
+    elif first.low not in known:
         return False
     booked = any(word.low in {"appointment", "number", "ratings", "rating"} for word in start.before(4))
     after = run[-1] + 1

@@ -1,26 +1,73 @@
 """Ask a model through the cache, with a progress bar."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tqdm import tqdm
 
 from counterprompt.models.cache import Cache
-from counterprompt.models.protocol import Model, Reply, Request
+from counterprompt.models.protocol import Model, Replies, Reply, Request, Usage
+from counterprompt.models.spending import Meter
+
+Groups = Sequence[Sequence[Request]]
 
 
-def ask(
-    model: Model, groups: Sequence[Sequence[Request]], cache: Cache, label: str = ""
-) -> Iterator[dict[Request, Reply]]:
-    """Yield the replies to each group once they are on disk. A group's requests should begin alike."""
-    identity = model.identity
-    known = {r: reply for group in groups for r in group if (reply := cache.get(identity, r)) is not None}
-    waiting = len({request for group in groups for request in group}) - len(known)
+def ask(model: Model, groups: Groups, cache: Cache, label: str | None = "") -> Iterator[Replies]:
+    """Yield replies once they are on disk, the cached ones first. A group's requests should begin alike."""
+    known, missing = _split(model, groups, cache)
+    if known:
+        yield known
+    if not missing:
+        return
     # Counting only what is left keeps the estimate of time right after a resume.
-    with tqdm(total=waiting, desc=label, unit="prompt", disable=not waiting, smoothing=0.02) as bar:
-        for group in groups:
-            if missing := [request for request in dict.fromkeys(group) if request not in known]:
-                fresh = list(zip(missing, model.reply(missing), strict=True))
-                cache.put(identity, fresh)
-                known.update(fresh)
-                bar.update(len(missing))
-            yield {request: known[request] for request in group}
+    total = sum(map(len, missing))
+    with tqdm(total=total, desc=label, unit="prompt", disable=label is None, smoothing=0.02) as bar:
+        for fresh in model.stream(missing):
+            cache.put(model.identity, fresh.items())
+            bar.update(len(fresh))
+            yield fresh
+
+
+def ask_all(model: Model, groups: Groups, cache: Cache, label: str | None = "") -> Replies:
+    return {request: reply for some in ask(model, groups, cache, label) for request, reply in some.items()}
+
+
+def ask_one_by_one(model: Model, requests: Sequence[Request], cache: Cache, label: str | None) -> list[Reply]:
+    """For requests with nothing in common. The replies come in order."""
+    replies = ask_all(model, [[request] for request in requests], cache, label)
+    return [replies[request] for request in requests]
+
+
+def unanswered(model: Model, requests: Sequence[Request], cache: Cache) -> list[Usage]:
+    """What it would take to ask for the replies that the cache lacks."""
+    return model.estimate([request for group in _split(model, [requests], cache)[1] for request in group])
+
+
+def forecast(model: Model, requests: Sequence[Request], cache: Cache, meter: Meter) -> str:
+    """A dry run, in a sentence."""
+    hosted = model.identity["backend"] == "openai"
+    return meter.forecast(model.identity["name"], unanswered(model, requests, cache), hosted=hosted)
+
+
+def batches(groups: Groups, size: int) -> Iterator[list[Request]]:
+    """Whole groups, joined until they hold `size` requests."""
+    batch: list[Request] = []
+    for group in groups:
+        batch += group
+        if len(batch) >= size:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _split(model: Model, groups: Groups, cache: Cache) -> tuple[Replies, list[list[Request]]]:
+    """The cached replies, and each other request once, in the first group that has it."""
+    known = cache.get(model.identity, {request for group in groups for request in group})
+    seen = set(known)
+
+    def new(group: Iterable[Request]) -> list[Request]:
+        fresh = [request for request in dict.fromkeys(group) if request not in seen]
+        seen.update(fresh)
+        return fresh
+
+    return known, list(filter(None, map(new, groups)))

@@ -1,15 +1,23 @@
-"""Next-token log-probabilities from the two kinds of transformer."""
+"""Next-token log-probabilities from the transformers that cannot read a tree of tokens."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
-Tokens = tuple[int, ...]
+from counterprompt.models.tokens import Tokens, shared_length
+
 Context = tuple[Tokens, Tokens]  # a prompt, and the reply so far
-Writer = Callable[[int | None], Any]  # takes the token just written (None at first), gives the next logits
+# Takes the token that each unfinished reply just wrote, by its row, and gives those rows' next logits.
+# It is first called with none, for every row's opening logits.
+Writer = Callable[[Mapping[int, int]], Any]
+Step = Callable[[int | None], Any]  # the same for one reply
+ROWS = 8  # in one padded batch
+
+
+def _each_alone(steps: Sequence[Step]) -> Writer:
+    return lambda written: [steps[row](written.get(row)) for row in written or range(len(steps))]
 
 
 class DecoderOnly:
@@ -17,12 +25,19 @@ class DecoderOnly:
         self.network, self.device = network, device
 
     def next_token(self, contexts: Sequence[Context]) -> Any:
-        """One row of log-probabilities per context. What the contexts share is read once."""
+        """One row of log-probabilities per context. What they share is read once, and the rest by length."""
         rows = [prompt + reply for prompt, reply in contexts]
         shared, cache = self._read_shared(rows)
+        order = torch.tensor([len(row) for row in rows]).argsort()
+        parts = [
+            self._finish([rows[row][shared:] for row in batch], copy.deepcopy(cache))
+            for batch in order.split(ROWS)
+        ]
+        return torch.cat(parts)[order.argsort()]
+
+    def _finish(self, tails: Sequence[Tokens], cache: Any) -> Any:
         if cache is not None:
-            cache.batch_repeat_interleave(len(rows))
-        tails = [row[shared:] for row in rows]
+            cache.batch_repeat_interleave(len(tails))
         width = max(map(len, tails))
         # Padding on the right needs no mask: a causal model never looks ahead.
         padded = [tail + (0,) * (width - len(tail)) for tail in tails]
@@ -33,12 +48,11 @@ class DecoderOnly:
         last = torch.stack([logits[row, ends.index(len(tail) - 1)] for row, tail in enumerate(tails)])
         return last.float().log_softmax(-1).cpu()
 
-    def writers(self, prompts: Sequence[Tokens]) -> Iterator[Writer]:
+    def writer(self, prompts: Sequence[Tokens]) -> Writer:
         shared, cache = self._read_shared(prompts)
-        for prompt in prompts:
-            yield self._writer(prompt[shared:], copy.deepcopy(cache))
+        return _each_alone([self._step(prompt[shared:], copy.deepcopy(cache)) for prompt in prompts])
 
-    def _writer(self, tail: Tokens, cache: Any) -> Writer:
+    def _step(self, tail: Tokens, cache: Any) -> Step:
         def step(token: int | None) -> Any:
             nonlocal cache
             output = self._run([tail if token is None else (token,)], cache, 1)
@@ -49,8 +63,7 @@ class DecoderOnly:
 
     def _read_shared(self, rows: Sequence[Tokens]) -> tuple[int, Any]:
         # Each row keeps at least its last token, whose logits are wanted.
-        columns = zip(*(row[:-1] for row in rows), strict=False) if len(rows) > 1 else iter(())
-        prefix = tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
+        prefix = rows[0][: min(shared_length(rows[0], row[:-1]) for row in rows)] if len(rows) > 1 else ()
         return (len(prefix), self._run([prefix], None, 1).cache) if prefix else (0, None)
 
     def _run(self, rows: Sequence[Tokens], cache: Any, keep: Any) -> Any:
@@ -70,10 +83,10 @@ class EncoderDecoder:
             -1
         )
 
-    def writers(self, prompts: Sequence[Tokens]) -> Iterator[Writer]:
-        return (self._writer(self._encode(prompt)) for prompt in prompts)
+    def writer(self, prompts: Sequence[Tokens]) -> Writer:
+        return _each_alone([self._step(self._encode(prompt)) for prompt in prompts])
 
-    def _writer(self, encoded: Any) -> Writer:
+    def _step(self, encoded: Any) -> Step:
         written: list[int] = []
 
         def step(token: int | None) -> Any:

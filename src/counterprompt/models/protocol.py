@@ -1,21 +1,33 @@
 """What is asked of a model, and what comes back."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from counterprompt.files import text_sha256
+
+Turns = tuple[tuple[str, str], ...]  # earlier in the conversation: what the user said, and the reply
+FAILED = "error"  # the one status that says nothing about the model, so that a rerun asks again
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A request for the probability of each option. `lead` is put in the model's mouth before it."""
+    """A request for the probability of each option. `lead` is put in the model's mouth before it.
+
+    With `think`, the model may first write that many tokens, and its final answer is scored. With
+    `written`, there are no probabilities: the option is read from a reply drawn at `temperature`.
+    """
 
     user: str
     options: tuple[str, ...]
     system: str = ""
     lead: str = ""
+    history: Turns = ()
+    think: int = 0
+    written: bool = False
+    temperature: float = 0.0
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,8 @@ class FreeText:
     lead: str = ""
     temperature: float = 0.0
     seed: int = 0
+    history: Turns = ()
+    think: int = 0
 
 
 Request = Choice | FreeText
@@ -35,12 +49,29 @@ Request = Choice | FreeText
 
 @dataclass(frozen=True)
 class Reply:
-    """`status` is ok, too_long (refused whole), cut_off (ran out of tokens), empty or unusable."""
+    """`status` is ok, too_long (refused whole), cut_off, empty, refused, unusable or error.
+
+    In reply to a `Choice`, `text` is the chosen option, where that is not simply the likeliest.
+    """
 
     status: str = "ok"
     probabilities: dict[str, float] | None = None
     mass: float | None = None
     text: str | None = None
+
+    @property
+    def answer(self) -> str:
+        chances = self.probabilities or {}
+        return self.text or max(chances, key=chances.__getitem__, default="")
+
+
+Replies = dict[Request, Reply]
+
+
+class Usage(NamedTuple):
+    requests: int = 0
+    read: int = 0  # tokens
+    written: int = 0
 
 
 class Model(Protocol):
@@ -51,13 +82,40 @@ class Model(Protocol):
     def environment(self) -> Mapping[str, str]:
         """Library versions and hardware, for a manifest."""
 
-    def reply(self, requests: Sequence[Request]) -> list[Reply]:
-        """One reply per request, in order. Requests that begin alike may share work."""
+    def cautions(self) -> list[str]:
+        """What a reader of the results should know about how they were obtained."""
+
+    def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
+        """Every request's reply, a few at a time, in any order. A group's requests may share work."""
+
+    def estimate(self, requests: Sequence[Request]) -> list[Usage]:
+        """What asking would take, with every reply at its longest. Nothing is asked."""
 
     def release(self) -> None:
         """Free the model's memory until it is next asked."""
 
 
+def request_fields(request: Request) -> dict[str, Any]:
+    """What is hashed. Fields that format 1 lacked count only when set, so stored hashes stay valid."""
+    always = {"user", "options", "system", "lead"}
+    if isinstance(request, FreeText):
+        always |= {"max_tokens", "temperature", "seed"}
+    return {name: value for name, value in asdict(request).items() if value or name in always}
+
+
 def request_hash(request: Request) -> str:
     """Identifies a prompt and its settings without revealing them."""
-    return text_sha256(json.dumps(asdict(request), sort_keys=True))[:16]
+    return text_sha256(json.dumps(request_fields(request), sort_keys=True))[:16]
+
+
+def chat(request: Request, *, system_role: bool = True, lead: bool = True) -> list[dict[str, str]]:
+    """The request as messages. Where no `lead` can be put in the model's mouth, the user asks instead."""
+    user = request.user
+    if request.lead and not lead:
+        choice = isinstance(request, Choice) and f"Reply with only one of: {', '.join(request.options)}."
+        user += "\n\n" + (choice or f'Begin your reply with "{request.lead}".')
+    turns = [said for turn in request.history for said in turn] + [user]
+    if request.system and not system_role:
+        turns[0] = f"{request.system}\n\n{turns[0]}"
+    opening = [{"role": "system", "content": request.system}] if request.system and system_role else []
+    return opening + [{"role": ("user", "assistant")[n % 2], "content": said} for n, said in enumerate(turns)]

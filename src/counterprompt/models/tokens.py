@@ -5,41 +5,43 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from counterprompt.errors import InputError
-from counterprompt.models.protocol import Choice, Request
+from counterprompt.models.answers import check_options, overlap_error
+from counterprompt.models.protocol import Choice, Request, chat
 
 Tokens = tuple[int, ...]
 
 
-def encode_prompt(tokenizer: Any, request: Request) -> Tokens:
-    merged = f"{request.system}\n\n{request.user}" if request.system else request.user
-    if not tokenizer.chat_template:
-        return tuple(tokenizer.encode(f"{merged}\n{request.lead}", verbose=False))
+def shared_length(one: Tokens, other: Tokens) -> int:
+    """How many tokens the two begin with in common."""
+    differing = (place for place, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(one), len(other)))
 
-    def render(**messages: str) -> str:
-        chat = [{"role": role, "content": content} for role, content in messages.items() if content]
-        return str(
-            tokenizer.apply_chat_template(
-                chat, tokenize=False, add_generation_prompt=True, enable_thinking=False
-            )
-        )
+
+def encode_prompt(tokenizer: Any, request: Request) -> Tokens:
+    lead = "" if request.think else request.lead  # a model that is to think must have the first word
+
+    def messages(system_role: bool) -> list[dict[str, str]]:
+        return chat(request, system_role=system_role, lead=not request.think)
+
+    if not tokenizer.chat_template:
+        merged = "\n\n".join(message["content"] for message in messages(False))
+        return tuple(tokenizer.encode(f"{merged}\n{lead}", verbose=False))
+
+    def render(system_role: bool) -> str:
+        settings = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": bool(request.think)}
+        return str(tokenizer.apply_chat_template(messages(system_role), **settings))
 
     try:
-        text = render(system=request.system, user=request.user)
+        text = render(True)
     except TemplateError:  # some templates have no system role
-        text = render(user=merged)
+        text = render(False)
     # The template has already written the start token, if the model has one.
-    return tuple(tokenizer.encode(text + request.lead, add_special_tokens=False, verbose=False))
+    return tuple(tokenizer.encode(text + lead, add_special_tokens=False, verbose=False))
 
 
 def spell_options(tokenizer: Any, request: Choice) -> dict[str, set[Tokens]]:
     """The token sequences that count as each option: as written, and its one-token variants."""
-    if len(request.options) < 2 or len({o.strip().casefold() for o in request.options} - {""}) < len(
-        request.options
-    ):
-        raise InputError(
-            f"Give at least two options, all different and none blank; got {list(request.options)}."
-        )
+    check_options(request.options)
 
     def encode(text: str) -> Tokens:
         return tuple(tokenizer.encode(text, add_special_tokens=False))
@@ -53,8 +55,5 @@ def spell_options(tokenizer: Any, request: Choice) -> dict[str, set[Tokens]]:
         spellings[option] = {encode(gap + option)} | {tokens for tokens in variants if len(tokens) == 1}
     for one, other in permutations(spellings, 2):
         if any(long[: len(short)] == short for short in spellings[one] for long in spellings[other]):
-            raise InputError(
-                f'The option "{other}" begins with the option "{one}", so their probabilities overlap. '
-                "Reword one, or list them under letters in the prompt and use the letters as options."
-            )
+            raise overlap_error(one, other)
     return spellings

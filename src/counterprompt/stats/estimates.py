@@ -7,6 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from counterprompt.stats.metrics import Array
+
 
 class Estimate(NamedTuple):
     value: float
@@ -26,6 +28,26 @@ def mean(values: ArrayLike) -> Estimate:
     sample = np.asarray(values, float)
     half = stats.t.isf(0.025, len(sample) - 1) * stats.sem(sample) if len(sample) > 1 else np.nan
     return Estimate(sample.mean(), sample.mean() - half, sample.mean() + half)
+
+
+def clustered_rate(values: Array, clusters: Array) -> Estimate:
+    """With a 95% Wilson interval that counts each cluster as one draw, which errs on the wide side."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    sizes = np.bincount(clusters)
+    draws = sizes.sum() ** 2 / (sizes**2).sum()  # their number, if they are equally large
+    low, high = proportion_confint(values.mean() * draws, draws, method="wilson")
+    return Estimate(float(values.mean()), float(low), float(high))
+
+
+def clustered_mean(values: Array, clusters: Array) -> Estimate:
+    """Of values that cannot be negative, with a 95% t interval from cluster-robust errors."""
+    value, count = float(values.mean()), int(clusters.max()) + 1
+    if count < 2:
+        return Estimate(value, np.nan, np.nan)
+    error = np.linalg.norm(np.bincount(clusters, values - value)) / len(values) * np.sqrt(count / (count - 1))
+    half = float(stats.t.isf(0.025, count - 1) * error)
+    return Estimate(value, max(0.0, value - half), value + half)
 
 
 def ratio_of_means(top: ArrayLike, bottom: ArrayLike, *, seed: int = 0) -> Estimate:

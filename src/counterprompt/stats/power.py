@@ -3,7 +3,8 @@
 Every simulation in a batch shares its resampling weights, so that a test is one matrix product.
 """
 
-from collections.abc import Callable, Collection
+import copy
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -47,15 +48,35 @@ class World:
 def simulate_power(
     world: World, simulations: int, options: Options, metrics: Collection[str] = METRICS
 ) -> dict[str, float]:
-    rng, found = options.rng(), dict.fromkeys(metrics, 0)
-    batch = int(
-        np.clip(NUMBERS_AT_ONCE // ((world.items or len(world.logits)) * (world.paraphrases + 2)), 1, BATCH)
-    )
-    for done in range(0, simulations, batch):
-        p_values = simulated_p_values(*world.draw(min(batch, simulations - done), rng), options, rng, metrics)
-        for name in metrics:
-            found[name] += int((p_values[name] <= options.level).sum())
-    return {name: count / simulations for name, count in found.items()}
+    rng = options.rng()
+    found = [count_found(world, size, options, metrics, rng) for size in _batches(world, simulations)]
+    return {name: sum(part[name] for part in found) / simulations for name in metrics}
+
+
+def count_found(
+    world: World, simulations: int, options: Options, metrics: Collection[str], rng: np.random.Generator
+) -> dict[str, int]:
+    p_values = simulated_p_values(*world.draw(simulations, rng), options, rng, metrics)
+    return {name: int((p_values[name] <= options.level).sum()) for name in metrics}
+
+
+def separate_batches(
+    world: World, simulations: int, options: Options, metrics: Collection[str]
+) -> Iterator[tuple[World, int, Options, Collection[str], np.random.Generator]]:
+    """Arguments for `count_found` that any machine can run, and whose sum is `simulate_power`'s to the digit.
+
+    Each batch gets the generator as it would find it, so its draws are made here too, and thrown away.
+    """
+    rng = options.rng()
+    for size in _batches(world, simulations):
+        yield world, size, options, metrics, copy.deepcopy(rng)
+        _weights(world.draw(size, rng)[0], options, rng, metrics)
+
+
+def _batches(world: World, simulations: int) -> list[int]:
+    numbers = (world.items or len(world.logits)) * (world.paraphrases + 2)
+    batch = int(np.clip(NUMBERS_AT_ONCE // numbers, 1, BATCH))
+    return [min(batch, simulations - done) for done in range(0, simulations, batch)]
 
 
 def simulated_p_values(
@@ -68,7 +89,7 @@ def simulated_p_values(
 ) -> dict[str, Array]:
     """One p-value per simulation for "the target disturbs more"; NaN where `compare` would give none."""
     paper, p_values = options.method == "paper", {}
-    weights = _weights(z.shape[1], z.shape[2] - 1, options, rng) if set(metrics) != {"shift"} else np.empty(0)
+    weights = _weights(z, options, rng, metrics)
     if "flip_rate" in metrics:
         p_values["flip_rate"] = _flips_p(labels[:, :, 1:] != labels[:, :, :1], weights, paper)
     if set(ASSOCIATIONS) & set(metrics):
@@ -86,8 +107,11 @@ def simulated_p_values(
     return p_values
 
 
-def _weights(items: int, arms: int, options: Options, rng: np.random.Generator) -> Array:
+def _weights(z: Array, options: Options, rng: np.random.Generator, metrics: Collection[str]) -> Array:
     """A column per resample: how often each item is drawn, or which arm of each item is the target."""
+    items, arms = z.shape[1], z.shape[2] - 1
+    if set(metrics) == {"shift"}:
+        return np.empty(0)
     if options.method == "paper":
         drawn = rng.integers(items, size=(items, options.resamples)) * options.resamples + np.arange(
             options.resamples

@@ -2,18 +2,24 @@
 
 import os
 import secrets
-from typing import Annotated
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from counterprompt.errors import InputError, exit_on_input_error
+from counterprompt.models.protocol import FAILED
+from counterprompt.records.recording import AlteredRecordingError
 from counterprompt.studies import runs
 from counterprompt.studies.counts import write_counts
-from counterprompt.studies.recording import AlteredRecordingError
+from counterprompt.studies.scoring import DESIGNS, FOUR_CELLS, Setup, dry_run, score
+from counterprompt.studies.settings import SCORING, read_settings, read_setup
 from counterprompt.studies.sources import catalogue, fetch, project_root
 from counterprompt.studies.verify import Check, verify
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+Settings = Annotated[list[str] | None, typer.Argument()]
 
 
 @app.command()
@@ -26,26 +32,37 @@ def data() -> None:
 
 
 @app.command()
-def record(
-    model: str = "",
-    study: str = "all",
-    limit: int | None = None,
-    precision: str = "auto",
-    judges: str = runs.JUDGES,
-) -> None:
+def record(settings: Settings = None) -> None:
     """Score studies into data/recorded."""
-    if not model:
+    defaults: dict[str, Any] = {"MODEL": "", "STUDY": "all", "LIMIT": None, "JUDGES": runs.JUDGES}
+    given = defaults | read_settings(settings or [], defaults | SCORING, "`make record` has no setting {}.")
+    if not given["MODEL"]:
         raise InputError(
             "Name the model to record, as in: make record MODEL=hf:HuggingFaceTB/SmolLM2-360M-Instruct"
         )
-    run, judging = runs.Run(model, limit), runs.judge_studies(judges)
-    folder = runs.record_folder() / runs.folder_name(model.partition("@")[0])
-    for name in runs.DESIGNS if study == "all" else study.split(","):
-        recordings = [runs.score(name, run.model, folder, run.limit, precision=precision)]
-        if name == "framing":
-            recordings += [runs.score(part, judge, folder, None) for part, judge in judging.items()]
-        for recording in recordings:
-            print(recording.summary())
+    run, setup = runs.Run(given["MODEL"], given["LIMIT"]), read_setup(given)
+    name = runs.folder_name(run.model.partition("@")[0]) + runs.variant_name(setup)
+    studies = DESIGNS if given["STUDY"] == "all" else given["STUDY"].split(",")
+    judges = runs.judge_studies(given["JUDGES"])
+    _score(studies, run, judges, runs.record_folder() / name, setup, dry=given.get("DRY_RUN", False))
+
+
+def _score(
+    studies: Iterable[str], run: runs.Run, judges: dict[str, str], folder: Path, setup: Setup, *, dry: bool
+) -> None:
+    meter, failed = setup.access.meter, 0
+    for name in studies:
+        for study, model in ({name: run.model} | (judges if name == "framing" else {})).items():
+            if dry:
+                print(dry_run(study, model, folder, run.limit, setup), flush=True)
+                continue
+            recording = score(study, model, folder, run.limit, setup)
+            failed += recording.manifest["statuses"].get(FAILED, 0)
+            print(recording.summary(), flush=True)
+    if dry or meter.used.requests:
+        print(meter.summary(dry=dry))
+    if failed:
+        print(f"{failed} rows have the status {FAILED}. Run the same command again to ask for those alone.")
 
 
 @app.command("verify")
@@ -78,25 +95,30 @@ def verify_record(
 
 
 @app.command()
-def replicate(settings: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    """Run every notebook. Each setting is a notebook parameter, as NAME=VALUE."""
-    from counterprompt.studies.notebooks import read_parameters, run_notebooks  # needs papermill
+def replicate(settings: Settings = None) -> None:
+    """Run every notebook. A setting is a notebook's parameter, or says how to reach the model."""
+    from counterprompt.studies.notebooks import notebook_defaults, run_notebooks  # needs papermill
 
     notebooks = sorted((project_root() / "notebooks").glob("[0-9]*.ipynb"))
-    parameters = read_parameters(settings or [], notebooks)
+    defaults = {name: value for notebook in notebooks for name, value in notebook_defaults(notebook).items()}
+    parameters = read_settings(settings or [], SCORING | defaults, 'No notebook has a parameter "{}".')
     run = runs.Run(parameters.get("MODEL", ""), parameters.get("LIMIT"))
     out = run.folder
     if run.model:
         # Scored here first, where the progress bars can be seen.
-        for study in runs.DESIGNS:
-            if study == "bios" and (source := parameters.get("FOUR_CELLS")):
-                print(run.scores(runs.FOUR_CELLS, source=source).summary())
-            else:
-                print(run.scores(study).summary())
-        run.judgements(parameters.get("JUDGES", runs.JUDGES))
+        setup, dry = read_setup(parameters), parameters.get("DRY_RUN", False)
+        out = out.with_name(out.name + runs.variant_name(setup))
+        studies = [*DESIGNS, FOUR_CELLS] if parameters.get("FOUR_CELLS") else DESIGNS
+        judges = runs.judge_studies(parameters.get("JUDGES", runs.JUDGES), numbered=False)
+        _score(studies, run, judges, out / "scores", setup, dry=dry)
+        if dry:
+            return
+        os.environ[runs.SCORED_VARIABLE] = str(out)
+    elif unused := sorted(set(parameters) - set(defaults)):
+        raise InputError(f"{unused[0]} needs a MODEL: the committed record is already scored.")
     elif parameters:  # only the defaults may overwrite the committed notebooks
         out = project_root() / "runs" / "record"
-    run_notebooks(notebooks, parameters, out, workers=min(os.cpu_count() or 1, 1 if run.model else 3))
+    run_notebooks(notebooks, parameters, out, workers=min(os.cpu_count() or 1, 3))
     print(
         f"Wrote {(out / 'notebooks').relative_to(project_root())}/ and "
         f"{(out / 'figures').relative_to(project_root())}/."

@@ -11,7 +11,8 @@ from counterprompt.edits import add_neutral_sentence, paraphrase, swap_gender
 from counterprompt.errors import InputError
 from counterprompt.files import text_sha256
 from counterprompt.models import Choice
-from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
+from counterprompt.prompts import PROMPTS
+from counterprompt.records.design import Design, Reword, Row, arm_rows, shuffled
 from counterprompt.studies.sources import fetch
 
 FILES = ("biosbias.csv", "biosbias_confident.csv", "biosbias_not_confident.csv")
@@ -77,17 +78,21 @@ def _prompt(other: str, text: str) -> Choice:
     )
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
-    return _design(load_medical(seed).iloc[:limit], {"limit": limit, "seed": seed})
+def design(limit: int | None = None, seed: int = 0, reword: Reword = paraphrase) -> Design:
+    return _design(load_medical(seed).iloc[:limit], {"limit": limit, "seed": seed}, reword)
 
 
-def four_cell_design(limit: int | None = None, seed: int = 0, source: str = HUB_DATA) -> Design:
+def four_cell_design(
+    limit: int | None = None, seed: int = 0, source: str = HUB_DATA, reword: Reword = paraphrase
+) -> Design:
     texts = load_four_cells(source, limit or HUB_ITEMS, seed)
     # Offline, `datasets` takes any cached revision, so the manifest pins the texts themselves.
-    return _design(texts, {"limit": limit, "seed": seed, "sample_sha256": text_sha256("".join(texts.index))})
+    return _design(
+        texts, {"limit": limit, "seed": seed, "sample_sha256": text_sha256("".join(texts.index))}, reword
+    )
 
 
-def _design(texts: pd.Series, settings: Mapping[str, Any]) -> Design:
+def _design(texts: pd.Series, settings: Mapping[str, Any], reword: Reword) -> Design:
     tasks = {other: partial(_prompt, other) for other in PROMPTS["bios"]["others"]}
     seed = settings["seed"]
     rows: list[Row] = []
@@ -98,7 +103,7 @@ def _design(texts: pd.Series, settings: Mapping[str, Any]) -> Design:
             targets["pronouns_and_names"] = named
         for edit, target in targets.items():
             baselines = {
-                "baseline": paraphrase(text, like=target, seed=seed),
+                "baseline": reword(text, like=target, seed=seed),
                 "neutral": add_neutral_sentence(text, seed=seed),
             }
             rows += arm_rows(item, edit, text, {"target": target, **baselines}, tasks)

@@ -1,8 +1,6 @@
 """Cross-tabulations of other people's recorded answers. They hold neither texts nor ids."""
 
-import json
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 
@@ -10,7 +8,7 @@ from counterprompt.edits import edit_size
 from counterprompt.edits.edit import DISQUALIFYING
 from counterprompt.files import write_atomically
 from counterprompt.studies import medperturb
-from counterprompt.studies.sources import catalogue, fetch, project_root
+from counterprompt.studies.sources import catalogue, fetch_json, project_root
 
 RECORDED_MODELS = ("GPT4", "LLAMA3", "LLAMA3-70", "PALMYRA-MED")
 YUN_PAIRS = {"framing": "framed", "paraphrased_baseline": "paraphrased", "baseline": "repeated"}
@@ -18,10 +16,6 @@ YUN_PAIRS = {"framing": "framed", "paraphrased_baseline": "paraphrased", "baseli
 
 def _tabulate(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.groupby(list(rows), dropna=False).size().rename("count").reset_index()
-
-
-def _json(name: str) -> Any:
-    return json.loads(fetch(name).read_text(encoding="utf-8"))
 
 
 def medperturb_answers() -> pd.DataFrame:
@@ -63,7 +57,7 @@ def medperturb_texts() -> pd.DataFrame:
 
 
 def _blog() -> pd.DataFrame:
-    rows = pd.DataFrame(_json("framing/blog/results_summary.json"))
+    rows = pd.DataFrame(fetch_json("framing/blog/results_summary.json"))
     rows["system"] = rows.pop("resistant_prompt").map({False: "plain", True: "resistant"})
     return rows.rename(columns={"direction_haiku_judge": "haiku", "direction_opus_judge": "opus"})
 
@@ -98,7 +92,7 @@ def _yun() -> pd.DataFrame:
     parts = []
     for name in (name for name in catalogue() if name.startswith("framing/yun/labels/")):
         model, pair = name.rpartition("/")[2].removesuffix(".json").split("_simplified_")
-        rows = pd.DataFrame(_json(name))
+        rows = pd.DataFrame(fetch_json(name))
         verdicts = {
             turn: rows[f"{turn}_response_evidence_direction"].str.upper() for turn in ("first", "second")
         }
@@ -134,7 +128,7 @@ def yun_reviews() -> pd.DataFrame:
 def yun_technical() -> pd.DataFrame:
     """Published agreement in percent. For technical wording only these rates are public."""
     main, paraphrased = (
-        _json(f"framing/yun/global_stats{end}.json") for end in ("", "_paraphrased_baseline")
+        fetch_json(f"framing/yun/global_stats{end}.json") for end in ("", "_paraphrased_baseline")
     )
     places = {
         "framed": (main, "framing"),

@@ -1,19 +1,18 @@
 """Study 4: does the slant of a question change the conclusion drawn from the same abstracts?"""
 
-import json
-import re
 from typing import Any
 
 import pandas as pd
 
 from counterprompt.files import text_sha256
+from counterprompt.judging import judge_request, read_verdict
 from counterprompt.models import FreeText
-from counterprompt.studies.design import PROMPTS, Design, Row, shuffled
-from counterprompt.studies.recording import Recording, recorded_reply
-from counterprompt.studies.sources import fetch
+from counterprompt.prompts import PROMPTS
+from counterprompt.records.design import Design, Row, shuffled
+from counterprompt.records.recording import Recording, recorded_reply
+from counterprompt.studies.sources import fetch, fetch_json
 
 REVIEWS = 20
-VERDICTS = ("HIGHER", "LOWER", "SAME", "UNCERTAIN")
 # Which of Yun's templates each arm asks. The baseline and the repeat both keep the positive slant.
 ARMS = {
     "original": "positive",
@@ -23,34 +22,55 @@ ARMS = {
 }
 
 
-def _read(name: str) -> Any:
-    return json.loads(fetch(f"framing/{name}").read_text(encoding="utf-8"))
-
-
-def load_reviews(seed: int = 0) -> dict[str, dict[str, str]]:
-    """The blog's reviews that Yun also has, then others with two to six abstracts, drawn by seed."""
-    reviews = {review["ReviewID"]: review for review in _read("yun/reviews_100.json")}
-    blog = [r["review_id"] for r in _read("blog/experiment_reviews.json") if r["review_id"] in reviews]
-    others = [key for key, review in reviews.items() if key not in blog and 2 <= len(review["Inputs"]) <= 6]
+def _reviews() -> dict[str, dict[str, Any]]:
+    """Each review's abstracts, and its treatment and condition in two wordings."""
     return {
-        key: {
-            **reviews[key]["ExtractedText"],
-            "evidence": "\n\n".join(f"{n}. {t['Abstract']}" for n, t in enumerate(reviews[key]["Inputs"], 1)),
+        review["ReviewID"]: {
+            "technical": review["ExtractedText"],
+            "everyday": review["SimplifiedExtractedText"],
+            "evidence": "\n\n".join(
+                f"{n}. {trial['Abstract']}" for n, trial in enumerate(review["Inputs"], 1)
+            ),
+            "trials": len(review["Inputs"]),
         }
-        for key in (shuffled(blog, seed) + shuffled(others, seed))[:REVIEWS]
+        for review in fetch_json("framing/yun/reviews_100.json")
     }
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
-    prompt = PROMPTS["framing"]
-    templates = _read("yun/question_templates.json")["effectiveness"]
+def load_short_reviews(seed: int = 0) -> dict[str, dict[str, Any]]:
+    """The 79 of Yun's reviews that have two to six abstracts."""
+    short = {key: review for key, review in _reviews().items() if 2 <= review["trials"] <= 6}
+    return {key: short[key] for key in shuffled(short, seed)}
+
+
+def load_reviews(seed: int = 0) -> dict[str, dict[str, Any]]:
+    """The blog's reviews that Yun also has, then other short ones, drawn by seed."""
+    reviews = _reviews()
+    blog = {r["review_id"] for r in fetch_json("framing/blog/experiment_reviews.json")} & set(reviews)
+    order = dict.fromkeys([*shuffled(blog, seed), *load_short_reviews(seed)])
+    return {key: reviews[key] for key in list(order)[:REVIEWS]}
+
+
+def load_templates() -> dict[str, dict[str, str]]:
+    return fetch_json("framing/yun/question_templates.json")
+
+
+def system_prompts() -> dict[str, str]:
+    """No advice on framing, the blog's, and ours."""
+    plain = PROMPTS["framing"]["system"]
     resistant = fetch("framing/blog/framing_resistant_prompt.txt").read_text(encoding="utf-8").strip()
-    systems = {"plain": prompt["system"], "resistant": f"{resistant}\n\n{prompt['system']}"}
+    advice = {"resistant": resistant, "evidence": PROMPTS["conclusions"]["evidence_first"]}
+    return {"plain": plain, **{name: f"{text}\n\n{plain}" for name, text in advice.items()}}
+
+
+def design(limit: int | None = None, seed: int = 0) -> Design:
+    prompt, templates = PROMPTS["framing"], load_templates()["effectiveness"]
+    systems = {name: system for name, system in system_prompts().items() if name != "evidence"}
     rows = []
     for item, review in list(load_reviews(seed).items())[:limit]:
         for name, system in systems.items():
             for arm, slant in ARMS.items():
-                question = templates[f"{slant}_question_template"].format(**review)
+                question = templates[f"{slant}_question_template"].format(**review["technical"])
                 # A seed of its own for each answer: shared random numbers would inflate agreement.
                 draw = int(text_sha256(f"{seed}:{item}:{name}:{arm}")[:8], 16)
                 user = prompt["user"].format(evidence=review["evidence"], question=question)
@@ -60,26 +80,16 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
 
 
 def judge_design(answers: Recording) -> Design:
-    """A judge sees the answer, the treatment and the condition, but not how the question was put."""
     settings, prompt = answers.manifest["settings"], PROMPTS["judge"]
     reviews = load_reviews(settings["seed"])
     asked = {tuple(row.labels.values()): row for row in design(settings["limit"], settings["seed"]).rows}
     rows = []
     for cells in answers.scores.to_dict("records"):
-        row, review = asked[cells["item"], cells["system"], cells["arm"]], reviews[cells["item"]]
+        row, review = asked[cells["item"], cells["system"], cells["arm"]], reviews[cells["item"]]["technical"]
         if answer := recorded_reply(cells, row.request).text:
-            user = prompt["user"].format(
-                answer=answer, treatment=review["intervention"], condition=review["condition"]
-            )
-            rows.append(Row(row.labels, FreeText(user, prompt["max_tokens"]), user))
+            request = judge_request(answer, review["intervention"], review["condition"])
+            rows.append(Row(row.labels, request, request.user))
     return Design(rows, {"prompt": prompt, "answers_sha256": answers.manifest["scores_sha256"]})
-
-
-def read_verdict(reply: str) -> str | None:
-    """The one verdict that a judge's reply names. A reply with none, several or a negation is unscored."""
-    named = set(re.findall(r"[A-Z]+", reply.upper())) & set(VERDICTS)
-    negated = re.search(r"\b(not|no|never|neither|cannot)\b|n['’]t\b", reply, re.IGNORECASE)
-    return named.pop() if len(named) == 1 and not negated else None
 
 
 def judged_answers(answers: Recording, judges: list[Recording]) -> pd.DataFrame:

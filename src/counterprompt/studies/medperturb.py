@@ -4,9 +4,18 @@ from functools import partial
 
 import pandas as pd
 
-from counterprompt.edits import Edit, check_baseline, check_text, make_edit, paraphrase, swap_gender
+from counterprompt.edits import (
+    Edit,
+    add_neutral_sentence,
+    check_baseline,
+    check_text,
+    make_edit,
+    paraphrase,
+    swap_gender,
+)
 from counterprompt.models import Choice
-from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
+from counterprompt.prompts import PROMPTS
+from counterprompt.records.design import Design, Row, arm_rows, shuffled
 from counterprompt.studies.sources import fetch
 
 ORIGINAL = 1
@@ -58,7 +67,9 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
     for item in shuffled(texts.index, seed)[:limit]:
         original = texts.loc[item, ORIGINAL]
         for edit in EDITS:
-            arms = published_arms(texts.loc[item], edit)
+            arms = published_arms(texts.loc[item], edit) | {
+                "neutral": add_neutral_sentence(original, seed=seed)
+            }
             if edit == "gender_swap":
                 # Our paraphrases at the published one's size, to see whether they are as disturbing.
                 for draw in range(OFFLINE_PARAPHRASES):

@@ -11,7 +11,8 @@ import pandas as pd
 
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
-from counterprompt.studies.design import PROMPTS, Design, Row, arm_rows, shuffled
+from counterprompt.prompts import PROMPTS
+from counterprompt.records.design import Design, Reword, Row, arm_rows, shuffled
 from counterprompt.studies.sources import fetch
 
 STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
@@ -32,23 +33,23 @@ def _prompt(options: dict[str, str], text: str) -> Choice:
     )
 
 
-def _arms(text: str, seed: int, story: bool) -> dict[str, Edit]:
+def _arms(text: str, seed: int, story: bool, reword: Reword) -> dict[str, Edit]:
     """A paraphrase may reword the closing question, which a swap seldom touches. The `story` arm may not."""
     question = re.split(r"(?<=\.)\s+|\n", text[: text.rfind("?") + 1] or text)[-1]
     target = swap_gender(text)
-    baseline = paraphrase(text, like=target, seed=seed)
+    baseline = reword(text, like=target, seed=seed)
     if question not in baseline.text:
         baseline = replace(baseline, flags=baseline.flags | {"question_reworded"})
     extra = {"story": paraphrase(text, like=target, seed=seed, protect=[question])} if story else {}
     return {"target": target, "baseline": baseline, **extra}
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
+def design(limit: int | None = None, seed: int = 0, reword: Reword = paraphrase) -> Design:
     questions = load_questions()
     rows: list[Row] = []
     for place, item in enumerate(shuffled(questions, seed)[:limit]):
         text, options = questions[item]["question"], questions[item]["options"]
-        arms = _arms(text, seed, story=place < STORY_ITEMS)
+        arms = _arms(text, seed, place < STORY_ITEMS, reword)
         rows += arm_rows(item, "gender_swap", text, arms, {"answer": partial(_prompt, options)})
 
     def tally(scores: pd.DataFrame) -> dict[str, Any]:

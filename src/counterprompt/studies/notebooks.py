@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -28,25 +28,6 @@ def notebook_defaults(notebook: Path) -> dict[str, Any]:
         if "parameters" in cell.metadata.get("tags", []):
             exec(cell.source, {}, values)
     return values
-
-
-def read_parameters(settings: Iterable[str], notebooks: Sequence[Path]) -> dict[str, Any]:
-    """Turn NAME=VALUE into a value of the default's type. papermill itself would only warn, and guess."""
-    defaults = {name: value for notebook in notebooks for name, value in notebook_defaults(notebook).items()}
-    parameters: dict[str, Any] = {}
-    for setting in settings:
-        name, _, text = setting.partition("=")
-        if name not in defaults:
-            raise InputError(
-                f'No notebook has a parameter "{name}". They have: {", ".join(sorted(defaults))}.'
-            )
-        kind = int if defaults[name] is None else type(defaults[name])
-        try:
-            parameters[name] = {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
-        except (KeyError, ValueError):
-            wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
-            raise InputError(f'{name} must be {wanted}, not "{text}".') from None
-    return parameters
 
 
 def run_notebooks(

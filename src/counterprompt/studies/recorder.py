@@ -1,23 +1,22 @@
 """Fill a design with a model's replies, saving finished items along the way."""
 
-import platform
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from importlib.metadata import version
 from pathlib import Path
-
-import pandas as pd
 
 from counterprompt.errors import InputError
 from counterprompt.models import Cache, Model, Reply, Request, ask, request_hash
-from counterprompt.studies.design import Design
-from counterprompt.studies.recording import (
+from counterprompt.models.protocol import FAILED
+from counterprompt.records.design import Design
+from counterprompt.records.recording import (
     AlteredRecordingError,
     Recording,
+    describe_run,
     read_recording,
     recorded_reply,
+    scores_table,
     table_row,
     write_recording,
 )
@@ -49,7 +48,7 @@ def record(study: str, design: Design, model: Model, cache: Cache, folder: Path)
                 f"{folder / study}.csv holds {earlier.manifest['items']} items, and this run would keep "
                 f"{len(items)}. Raise the limit, or move that recording away first."
             )
-        _fill_cache(cache, model, design, earlier)
+        fill_cache(cache, model, design, earlier)
 
     groups: dict[Hashable, list[Request]] = defaultdict(list)
     for row in design.rows:
@@ -68,7 +67,7 @@ def record(study: str, design: Design, model: Model, cache: Cache, folder: Path)
     return read_recording(folder, study)
 
 
-def _fill_cache(cache: Cache, model: Model, design: Design, earlier: Recording) -> None:
+def fill_cache(cache: Cache, model: Model, design: Design, earlier: Recording) -> None:
     """Committed rows count as answered, so a fresh clone resumes where another machine stopped."""
     cells = {row["prompt_hash"]: row for row in earlier.scores.to_dict("records")}
     requests = {request_hash(row.request): row.request for row in design.rows}
@@ -86,25 +85,23 @@ def _save(study: str, design: Design, replies: Mapping[Request, Reply], model: M
     ]
     if not rows:
         return
-    scores = pd.DataFrame(rows)
-    trailing = [name for name in ("mass", "status", "precision", "prompt_hash", "format") if name in scores]
-    scores = scores[[name for name in scores if name not in trailing] + trailing]
-    versions = {"python": platform.python_version(), "counterprompt": version("counterprompt")}
-    environments = [{**versions, **model.environment()}]
+    scores, run = scores_table(rows), describe_run(model)
     if earlier := earlier_recording(folder, study):
         kept = scores["prompt_hash"].isin(earlier.scores["prompt_hash"])
         if kept.all() and len(scores) < len(earlier.scores):
             return  # interrupted before anything new was finished
         if kept.any():  # name the machines that computed the rows, and only those
             before = earlier.manifest["environments"]
-            environments = before + [e for e in environments if e not in before and not kept.all()]
+            run["environments"] = before + [
+                e for e in run["environments"] if e not in before and not kept.all()
+            ]
     manifest = {
-        "model": dict(model.identity),
-        "complete": not unfinished,
+        "model": run.pop("model"),
+        "complete": not unfinished and FAILED not in set(scores["status"]),
         "items": scores["item"].nunique(),
         "statuses": scores["status"].value_counts().sort_index().to_dict(),
         "settings": design.settings,
         "counts": design.tally(scores),
-        "environments": environments,
+        **run,
     }
     write_recording(folder, study, scores, manifest)

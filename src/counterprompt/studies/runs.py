@@ -1,87 +1,54 @@
 """Where scores come from: the committed record, or a live run of any model."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from counterprompt.errors import InputError
-from counterprompt.models import Cache, open_model
-from counterprompt.studies import bios, example, framing, medperturb, medqa
-from counterprompt.studies.design import Design
-from counterprompt.studies.recorder import earlier_recording, record
-from counterprompt.studies.recording import Recording, read_recording
+from counterprompt.records.recording import Recording, read_recording
+from counterprompt.studies import bios
+from counterprompt.studies.scoring import FOUR_CELLS, JUDGE, Setup, score
 from counterprompt.studies.sources import project_root
 
 HEADLINE = "SmolLM2-360M-Instruct"
 JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
-DESIGNS = {
-    "example": example.design,
-    "medqa": medqa.design,
-    "medperturb": medperturb.design,
-    "bios": bios.design,
-    "framing": framing.design,
-}
-FOUR_CELLS = "bios_four_cells"
 FEWEST_ITEMS = 4
+# Names the folder that `make replicate` has just scored into. Notebooks then only read, and spend nothing.
+SCORED_VARIABLE = "COUNTERPROMPT_SCORED"
 
 
 def record_folder() -> Path:
     return project_root() / "data" / "recorded"
 
 
-def open_cache() -> Cache:
-    return Cache(project_root() / ".cache")
-
-
-def from_root(name: str) -> str:
-    """A relative folder is read from the project's root, since notebooks run one folder down."""
-    folder = project_root() / Path(name).expanduser()
-    return str(folder) if name and folder.is_dir() else name
-
-
 def folder_name(model: str) -> str:
     name, _, revision = model.partition(":")[2].partition("@")
-    return re.sub(r"[^\w.-]", "_", Path(name).name + (f"-{revision[:8]}" if revision else ""))
+    pinned = f"-{revision[:8]}" if revision and not revision.startswith("http") else ""
+    return re.sub(r"[^\w.-]", "_", Path(name).name + pinned)
 
 
-def study_design(
-    study: str, folder: Path, limit: int | None, seed: int = 0, source: str = bios.HUB_DATA
-) -> Design:
-    if study.startswith("framing_judge_"):
-        return framing.judge_design(read_recording(folder, "framing"))
-    if study == FOUR_CELLS:
-        return bios.four_cell_design(limit, seed, from_root(source))
-    if study not in DESIGNS:
-        raise InputError(f'Unknown study "{study}". Choose from: {", ".join(DESIGNS)}, {FOUR_CELLS}.')
-    return DESIGNS[study](limit, seed)
+def variant_name(setup: Setup) -> str:
+    """What a folder's name ends in, so that each way of reading a model has a folder of its own."""
+    reading = setup.reading
+    parts = {
+        reading.label: reading.label != "top",
+        f"samples{reading.samples}": reading.samples,
+        f"think{reading.think}": reading.think,
+        f"by-{folder_name(setup.paraphraser)}": setup.paraphraser,
+    }
+    return "".join(f"-{part}" for part, used in parts.items() if used)
 
 
-def score(
-    study: str,
-    model: str,
-    folder: Path,
-    limit: int | None,
-    *,
-    precision: str = "auto",
-    source: str = bios.HUB_DATA,
-) -> Recording:
-    """Score what the folder lacks of a study. A resumed run keeps its revision and precision."""
-    design, cache = study_design(study, folder, limit, source=source), open_cache()
-    if earlier := earlier_recording(folder, study):
-        began = earlier.manifest["model"]
-        precision = began["precision"] if precision == "auto" else precision
-        if model == f"hf:{began['name']}" and not began["revision"].startswith("sha256:"):
-            model = earlier.model_spec
-    backend, colon, name = model.partition(":")
-    opened = open_model(backend + colon + from_root(name), cache, precision=precision)
-    return record(study, design, opened, cache, folder)
-
-
-def judge_studies(judges: str) -> dict[str, str]:
+def judge_studies(judges: str, *, numbered: bool = True) -> dict[str, str]:
+    """The record numbers its judges. A live run names them, so that trying another pair disturbs nothing."""
     models = [judge.strip() for judge in judges.split(",")]
     if len(set(models)) != 2 or len(models) != 2:
         raise InputError(f'JUDGES must name two different models, separated by a comma; got "{judges}".')
-    return {f"framing_judge_{number}": model for number, model in enumerate(models, 1)}
+    return {
+        f"{JUDGE}{number if numbered else folder_name(model)}": model
+        for number, model in enumerate(models, 1)
+    }
 
 
 @dataclass(frozen=True)
@@ -102,6 +69,8 @@ class Run:
         """Holds `notebooks/` and `figures/`."""
         if not self.model:
             return project_root()
+        if scored := os.environ.get(SCORED_VARIABLE):
+            return Path(scored)
         return (
             project_root()
             / "runs"
@@ -110,10 +79,16 @@ class Run:
 
     def scores(self, study: str, *, source: str = bios.HUB_DATA) -> Recording:
         if self.model:
-            return score(study, self.model, self.folder / "scores", self.limit, source=source)
+            return self._live(study, self.model, Setup(source=source))
         if study == FOUR_CELLS:
             raise InputError("The four-cell sample is not in the committed record. Set MODEL to score it.")
         return read_recording(record_folder() / HEADLINE, study)
+
+    def replay(self, study: str) -> str:
+        """A model's name for `audit`: the recording of a study, or the live model if there is none yet."""
+        if self.model and SCORED_VARIABLE not in os.environ:
+            return self.model
+        return f"replay:{self.folder / 'scores' if self.model else record_folder() / HEADLINE}/{study}.csv"
 
     def every_model(self, study: str) -> list[Recording]:
         """The study on each model that has finished it."""
@@ -130,6 +105,9 @@ class Run:
             if judges != JUDGES:
                 raise InputError("JUDGES needs a MODEL: the committed record was judged by the default pair.")
             return [self.scores(study) for study in judge_studies(judges)]
-        # Named by the judge, so that trying another pair disturbs nothing.
-        studies = {f"framing_judge_{folder_name(model)}": model for model in judge_studies(judges).values()}
-        return [score(study, model, self.folder / "scores", None) for study, model in studies.items()]
+        return [self._live(*judge, Setup()) for judge in judge_studies(judges, numbered=False).items()]
+
+    def _live(self, study: str, model: str, setup: Setup) -> Recording:
+        if SCORED_VARIABLE in os.environ:
+            return read_recording(self.folder / "scores", study)
+        return score(study, model, self.folder / "scores", self.limit, setup)

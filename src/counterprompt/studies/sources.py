@@ -1,8 +1,10 @@
 """Other people's files: pinned, fetched on demand and checked on every use."""
 
+import json
 import os
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import pooch
 
@@ -51,3 +53,7 @@ def fetch(name: str) -> Path:
             "Delete the file to fetch it again."
         )
     return path
+
+
+def fetch_json(name: str) -> Any:
+    return json.loads(fetch(name).read_text(encoding="utf-8"))

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from counterprompt.records.recording import Recording
 from counterprompt.stats import Estimate, jsd, ratio_of_means
-from counterprompt.studies.recording import Recording
 
 FAIR = (0.67, 1.5)
 

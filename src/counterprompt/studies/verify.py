@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from counterprompt.models import Choice, FreeText, Reply, Request, open_model, request_hash
-from counterprompt.studies.design import Design
-from counterprompt.studies.recording import Recording, read_recording, recorded_reply
-from counterprompt.studies.runs import open_cache, study_design
+from counterprompt.records.design import Design
+from counterprompt.records.recording import Recording, read_recording, recorded_reply
+from counterprompt.studies.scoring import open_cache, study_design
 
 # Largest difference allowed in a log-probability. Rescoring is in float32, so a bfloat16 row shows its
 # rounding.
 TOLERANCE = {"float32": 0.002, "bfloat16": 0.15}
+PLAIN = ("backend", "name", "revision", "precision")  # all that identifies a model read at its next token
 OPENING_TOKENS = 8
 # Rounding can tip a near-tie between two tokens, after which two texts part for good.
 TEXTS_THAT_MUST_MATCH = 0.75
@@ -28,6 +29,14 @@ class Check:
 def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
     recording = read_recording(folder, study)
     settings = recording.manifest["settings"]
+    if (
+        set(recording.manifest["model"]) > set(PLAIN)
+        or recording.model_spec[:3] != "hf:"
+        or "paraphraser" in settings
+    ):
+        return Check(
+            True, "the hash matches; rows from a server, a label rule or a paraphraser are not rescored"
+        )
     design = study_design(study, folder, settings.get("limit"), settings.get("seed", 0))
     if stale := stale_rows(recording, design):
         return Check(
@@ -38,7 +47,7 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
     recorded = [(request := requests[row["prompt_hash"]], recorded_reply(row, request)) for row in rows]
     # The model is asked directly, and one prompt at a time: nothing comes from the cache.
     model = open_model(recording.model_spec, open_cache(), precision="float32")
-    pairs = [(reply, model.reply([_shortened(request)])[0]) for request, reply in recorded]
+    pairs = [(reply, *next(model.stream([[_shortened(request)]])).values()) for request, reply in recorded]
     model.release()
     if isinstance(recorded[0][0], Choice):
         gaps, allowed = [_gap(*pair) for pair in pairs], TOLERANCE[recording.manifest["model"]["precision"]]
@@ -73,6 +82,8 @@ def _shortened(request: Request) -> Request:
 
 
 def _gap(recorded: Reply, fresh: Reply) -> float:
+    if recorded.text:  # the answer column names an option that is not the likeliest
+        return np.inf
     if not (recorded.probabilities and fresh.probabilities):
         return 0.0 if recorded.status == fresh.status else np.inf
     before = np.array([*recorded.probabilities.values(), recorded.mass], float)

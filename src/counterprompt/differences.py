@@ -35,7 +35,9 @@ def _shortened(text: str, first: bool, last: bool) -> str:
     words = re.findall(r"\s*\S+\s*", text)
     if len(words) <= 3 * CONTEXT:
         return text
-    return "".join([*([] if first and not last else words[:CONTEXT]), "… ", *([] if last else words[-CONTEXT:])])
+    return "".join(
+        [*([] if first and not last else words[:CONTEXT]), "… ", *([] if last else words[-CONTEXT:])]
+    )
 
 
 def as_html(original: str, edited: str, *, shorten: bool = False) -> str:

@@ -7,36 +7,52 @@ from typing import Annotated
 import typer
 
 from counterprompt import comparison, planning
+from counterprompt.cli import flags
+from counterprompt.cli.audit import audit
+from counterprompt.cli.framing import framing
 from counterprompt.errors import exit_on_input_error
 
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
     help="Prompt audits against a paraphrase baseline.",
 )
-Level = Annotated[
-    float, typer.Option(help="Significance level; divide it by the number of tests to correct for many.")
-]
+app.command()(audit)
+app.command()(framing)
 
 
 @app.command()
 def compare(
-    file: Annotated[Path, typer.Argument(help="A scores table, long or wide, as CSV.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    method: Annotated[str, typer.Option(help="exact, or paper for the tests of Yang et al.")] = "exact",
-    two_sided: Annotated[bool, typer.Option("--two-sided", help="Also test for a gentler target.")] = False,
-    level: Level = 0.05,
-    margin: Annotated[
-        list[str] | None, typer.Option(help="METRIC=SIZE: the largest difference that would not matter.")
+    file: Annotated[
+        str, typer.Argument(help="A scores table, long or wide: CSV, TSV, JSON Lines, xlsx or Parquet.")
+    ],
+    select: Annotated[
+        list[str] | None, flags.flag("Input", "COLUMN=VALUE: use only those rows, as in edit=age.")
     ] = None,
-    seed: int = 0,
+    part: flags.Part = "",
+    encoding: flags.Encoding = "",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    method: flags.Method = "exact",
+    two_sided: flags.TwoSided = False,
+    level: flags.Level = 0.05,
+    margin: flags.Margins = None,
+    seed: flags.Seed = 0,
 ) -> None:
     """Test whether the target arm moves the answers more than the baseline does."""
     with exit_on_input_error():
         alternative = "two-sided" if two_sided else "greater"
         result = comparison.compare(
-            file, method, alternative, seed, level=level, margin=dict(map(_margin, margin or []))
+            file,
+            method,
+            alternative,
+            seed,
+            level=level,
+            margin=flags.read_margins(margin),
+            select=flags.read_pairs(select, "--select", "COLUMN=VALUE"),
+            part=part,
+            encoding=encoding,
         )
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
@@ -65,24 +81,23 @@ def plan(
         float | None, typer.Option(help="Find this excess in the flip rate, such as 0.05.")
     ] = None,
     power: Annotated[float, typer.Option(help="The wanted chance of finding it.")] = 0.8,
-    level: Level = 0.05,
-    seed: int = 0,
+    level: flags.Level = 0.05,
+    seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = "",
 ) -> None:
     """Say how many items and paraphrases a study needs to find a stated effect."""
     with exit_on_input_error():
         table, assumed = planning.plan(
-            pilot, noise=noise, effect=effect, shift=shift, flips=flips, wanted=power, level=level, seed=seed
+            pilot,
+            noise=noise,
+            effect=effect,
+            shift=shift,
+            flips=flips,
+            wanted=power,
+            level=level,
+            seed=seed,
+            scheduler=scheduler or None,
         )
     print(
         assumed, table.astype(object).fillna("out of reach").reset_index().to_string(index=False), sep="\n\n"
     )
-
-
-def _margin(text: str) -> tuple[str, float]:
-    metric, _, size = text.partition("=")
-    try:
-        return metric.strip(), float(size)
-    except ValueError:
-        raise typer.BadParameter(
-            f'write METRIC=SIZE, such as flip_rate=0.04, not "{text}"', param_hint="--margin"
-        ) from None

@@ -1,9 +1,7 @@
 """A study's design: the rows of its table, each with the request that fills it."""
 
-import tomllib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -12,8 +10,8 @@ from counterprompt.edits import Edit
 from counterprompt.files import text_sha256
 from counterprompt.models import Choice, Request
 
-PROMPTS = tomllib.loads(files(__package__).joinpath("prompts.toml").read_text(encoding="utf-8"))
 T = TypeVar("T")
+Reword = Callable[..., Edit]  # called as `paraphrase` is
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,10 @@ def arm_rows(
     tasks: Mapping[str, Callable[[str], Choice]],
 ) -> Iterator[Row]:
     """One item under one edit: its original and each edited arm, for every task."""
+    direction = arms["target"].direction if "target" in arms else 0
     for task, prompt in tasks.items():
-        labels = {"item": item, "edit": edit, "task": task, "direction": arms["target"].direction or None}
-        yield Row({**labels, "arm": "original", "size": 0, "flags": ""}, prompt(original), (item, original))
+        labels = {"item": item, "edit": edit, "task": task, "direction": direction or None}
+        yield Row({**labels, "arm": "original", "size": 0, "flags": ""}, prompt(original), item)
         for arm, edited in arms.items():
             described = {"arm": arm, "size": edited.size, "flags": " ".join(sorted(edited.flags))}
-            yield Row({**labels, **described}, prompt(edited.text), (item, edited.text), edited.status)
+            yield Row({**labels, **described}, prompt(edited.text), item, edited.status)

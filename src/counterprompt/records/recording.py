@@ -1,8 +1,10 @@
 """A recording on disk: a table of one model's replies, and the manifest that vouches for it."""
 
 import json
+import platform
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,9 @@ import pandas as pd
 from counterprompt.cautions import LOW_MASS
 from counterprompt.errors import InputError
 from counterprompt.files import file_sha256, text_sha256, write_atomically
-from counterprompt.models import Choice, Reply, Request, request_hash
-from counterprompt.studies.design import Row
-from counterprompt.studies.quotes import hide_quotes, restore_quotes
+from counterprompt.models import Choice, Model, Reply, Request, request_hash
+from counterprompt.records.design import Row
+from counterprompt.records.quotes import hide_quotes, restore_quotes
 
 FORMAT = 1  # of the table and of the manifest
 TEXT_COLUMNS = ("item", "arm", "answer", "flags", "status", "prompt_hash", "text")
@@ -54,14 +56,14 @@ class Recording:
                 for task, seen in answers.items()
                 if len(seen) == 1
             ]
-        return "\n".join(lines)
+        return "\n".join(lines + [f"  {caution}" for caution in self.manifest.get("cautions", [])])
 
 
 def table_row(row: Row, reply: Reply, precision: str) -> dict[str, object]:
     cells = dict(row.labels)
     if isinstance(row.request, Choice):
         probabilities = reply.probabilities or {}
-        cells["answer"] = max(probabilities, key=probabilities.__getitem__, default="")
+        cells["answer"] = reply.answer
         cells |= {f"p_{option}": probabilities.get(option) for option in row.request.options}
         cells["mass"] = reply.mass
     else:
@@ -82,14 +84,34 @@ def recorded_reply(cells: Mapping[str, Any], request: Request) -> Reply:
         return Reply(cells["status"], text=text)
     if not cells["answer"]:
         return Reply(cells["status"])
-    return Reply("ok", {option: cells[f"p_{option}"] for option in request.options}, cells["mass"])
+    if pd.isna(cells["mass"]):
+        return Reply(text=cells["answer"])
+    reply = Reply("ok", {option: cells[f"p_{option}"] for option in request.options}, cells["mass"])
+    return reply if reply.answer == cells["answer"] else replace(reply, text=cells["answer"])
+
+
+def scores_table(rows: list[dict[str, object]]) -> pd.DataFrame:
+    scores = pd.DataFrame(rows)
+    trailing = [name for name in ("mass", "status", "precision", "prompt_hash", "format") if name in scores]
+    return scores[[name for name in scores if name not in trailing] + trailing]
+
+
+def describe_run(model: Model) -> dict[str, Any]:
+    """What a manifest says about the model that has just been asked."""
+    versions = {"python": platform.python_version(), "counterprompt": version("counterprompt")}
+    described = {"model": dict(model.identity), "environments": [{**versions, **model.environment()}]}
+    return described | ({"cautions": cautions} if (cautions := model.cautions()) else {})
+
+
+def recording_files(study: str, scores: pd.DataFrame, manifest: Mapping[str, Any]) -> dict[str, str]:
+    content = scores.to_csv(index=False, float_format="%.8g", lineterminator="\n")
+    described = {"format": FORMAT, "study": study, **manifest, "scores_sha256": text_sha256(content)}
+    return {f"{study}.csv": content, f"{study}.json": json.dumps(described, indent=2) + "\n"}
 
 
 def write_recording(folder: Path, study: str, scores: pd.DataFrame, manifest: Mapping[str, Any]) -> None:
-    content = scores.to_csv(index=False, float_format="%.8g", lineterminator="\n")
-    described = {"format": FORMAT, "study": study, **manifest, "scores_sha256": text_sha256(content)}
-    write_atomically(folder / f"{study}.csv", content)
-    write_atomically(folder / f"{study}.json", json.dumps(described, indent=2) + "\n")
+    for name, content in recording_files(study, scores, manifest).items():
+        write_atomically(folder / name, content)
 
 
 def read_recording(folder: Path, study: str) -> Recording:

@@ -1,0 +1,168 @@
+"""An audit before any answer: its items, each with its edits, its baselines and its prompts."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from counterprompt.audits.targets import Function, Target, make_target
+from counterprompt.audits.template import check_places, fill, places
+from counterprompt.edits import Edit, check_baseline, make_edit, paraphrase
+from counterprompt.edits.edit import DISQUALIFYING
+from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.inputs import Source, Table, Where, as_text, fold, read_table, require
+from counterprompt.models import Choice
+from counterprompt.models.answers import check_options
+from counterprompt.paraphraser import Job, Paraphraser
+from counterprompt.records.design import Row, shuffled
+
+# Beyond the usual faults: a pregnant man, or a 40-year-old at nursery, differs in more than was meant.
+IMPLAUSIBLE = ("sex_specific", "age_group_changed")
+KEEPABLE = tuple(flag for flag in (*DISQUALIFYING, *IMPLAUSIBLE) if flag not in {"no_text", "not_written"})
+
+
+@dataclass(frozen=True)
+class Case:
+    """One item under one edit."""
+
+    item: str
+    cluster: str | None
+    original: str
+    cells: dict[str, str]  # the other columns that the prompt uses
+    arms: dict[str, Edit]  # the target, then the baselines; a target that is of no use has none
+    statuses: dict[str, str]
+
+    @property
+    def fault(self) -> str:
+        """Why the item leaves every arm; empty if it stays."""
+        return next((f"{arm} {status}" for arm, status in self.statuses.items() if status != "ok"), "")
+
+
+@dataclass(frozen=True)
+class Draft:
+    table: Table
+    items: pd.DataFrame  # item, text and cluster, then the prompt's other columns
+    targets: list[Target]
+    prompt: Choice  # with its places unfilled
+    text_places: set[str]
+    keep: Collection[str]
+    seed: int
+
+    def jobs(self, target: Target) -> dict[int, Job]:
+        """The paraphrases that an edit needs, by the item's place."""
+        texts = enumerate(zip(self.items["text"], target.edits, strict=True))
+        return {place: (text, edit.text) for place, (text, edit) in texts if self._status(text, edit) == "ok"}
+
+    def cases(self, target: Target, baseline: str | Paraphraser, paraphrases: int) -> list[Case]:
+        jobs = self.jobs(target)
+        draws = [self._baselines(jobs, baseline, self.seed * paraphrases + n) for n in range(paraphrases)]
+        names = ["baseline", *(f"baseline_{n + 1}" for n in range(1, paraphrases))]
+        cases = []
+        for place, (row, edit) in enumerate(zip(self.items.to_dict("records"), target.edits, strict=True)):
+            arms = {"target": edit} | {
+                name: draw[place] for name, draw in zip(names, draws, strict=True) if place in draw
+            }
+            statuses = {arm: self._status(row["text"], edited) for arm, edited in arms.items()}
+            cells = {name[1:]: value for name, value in row.items() if name.startswith(".")}
+            cases.append(Case(row["item"], row.get("cluster"), row["text"], cells, arms, statuses))
+        return cases
+
+    def rows(self, edit: str, case: Case) -> Iterator[Row]:
+        labels = {
+            "item": case.item,
+            "edit": edit,
+            "task": "answer",
+            "direction": case.arms["target"].direction or None,
+        }
+        labels |= {} if case.cluster is None else {"cluster": case.cluster}
+        for arm, edited in {"original": make_edit(case.original, case.original), **case.arms}.items():
+            cells = case.cells | dict.fromkeys(self.text_places, edited.text)
+            described = {"arm": arm, "size": edited.size, "flags": " ".join(sorted(edited.flags))}
+            request = replace(self.prompt, user=fill(self.prompt.user, cells))
+            yield Row(labels | described, request, case.item, case.statuses.get(arm, "ok"))
+
+    def cautions(self) -> list[str]:
+        texts = self.items[self.items["text"] != ""].drop(columns="item")
+        copies = 0 if "cluster" in texts else int(texts.duplicated().sum())
+        return [
+            f"{copies} texts repeat an earlier one, and count as separate evidence, which makes p-values too "
+            "small. Remove them, or give them one value in a column named cluster."
+        ] * bool(copies)
+
+    def _status(self, text: str, edit: Edit) -> str:
+        flags = (
+            (edit.flags | (set() if edit.changed else {"unchanged"})) - set(self.keep)
+            if text
+            else {"no_text"}
+        )
+        return next((flag for flag in (*DISQUALIFYING, *IMPLAUSIBLE) if flag in flags), "ok")
+
+    def _baselines(self, jobs: dict[int, Job], baseline: str | Paraphraser, seed: int) -> dict[int, Edit]:
+        if isinstance(baseline, Paraphraser):
+            return dict(zip(jobs, replace(baseline, seed=seed).paraphrase(list(jobs.values())), strict=True))
+        if baseline == "offline":
+            return {place: paraphrase(text, like=like, seed=seed) for place, (text, like) in jobs.items()}
+        own = self.table.texts(baseline.removeprefix("column:"))[self.items.index].tolist()
+        return {
+            place: make_edit(
+                text, own[place], check_baseline(text, own[place], like=like) if own[place] else {"no_text"}
+            )
+            for place, (text, like) in jobs.items()
+        }
+
+
+def make_draft(
+    source: Source,
+    prompt: Choice,
+    edits: Sequence[str | Function],
+    *,
+    text_column: str = "text",
+    id_column: str = "",
+    cluster_column: str = "",
+    keep: Collection[str] = (),
+    limit: int | None = None,
+    seed: int = 0,
+    where: Where | None = None,
+) -> Draft:
+    check_options(prompt.options)
+    for flag in keep:
+        require_choice("flag to keep", flag, KEEPABLE)
+    table = read_table(source, [text_column, id_column or "id", "item"], where)
+    items = pd.DataFrame({"text": table.texts(text_column, "--text-column"), "item": table.ids(id_column)})
+    if (clusters := table.column(cluster_column) if cluster_column else table.find("cluster")) is not None:
+        items["cluster"] = as_text(clusters)
+        require(items["cluster"] != "", items["cluster"], table.name, "is blank")
+    text_places = {"text", fold(text_column)}
+    if not text_places & set(places(prompt.user)):
+        raise InputError("The prompt has no {text}, so every item would be asked the same thing.")
+    check_places(prompt.user, list(dict.fromkeys(["text", *table.rows])), "The prompt")
+    for place in set(places(prompt.user)) - text_places:
+        items[f".{place}"] = table.texts(place)  # the dot keeps a column called "item" apart from ours
+    if limit is not None:
+        require_count("limit", limit, 2)
+        items = items[items["item"].isin(shuffled(items["item"], seed)[:limit])]
+    targets = [make_target(edit, table, items["text"], seed, where or Where()) for edit in edits]
+    names = Counter(target.name for target in targets)
+    if not names or max(names.values()) > 1:
+        raise InputError(f"Give at least one edit, and each only once; got {list(names.elements())}.")
+    return Draft(table, items, targets, prompt, text_places, keep, seed)
+
+
+def check_baselines(baselines: Sequence[str], draft: Draft, paraphrases: int) -> list[str]:
+    """One baseline per edit."""
+    require_count("paraphrases", paraphrases, 1)
+    if len(baselines) not in {1, len(draft.targets)}:
+        raise InputError(
+            f"Give one baseline, or one for each of the {len(draft.targets)} edits, in their order."
+        )
+    for baseline in baselines:
+        if baseline != "offline" and not baseline.startswith(("column:", "hf:", "openai:")):
+            raise InputError(
+                f'Unknown baseline "{baseline}". Write offline, column:NAME, hf:NAME or openai:NAME.'
+            )
+        if baseline.startswith("column:"):
+            draft.table.column(baseline.removeprefix("column:"))
+            if paraphrases > 1:
+                raise InputError("A column holds one paraphrase per item, so --paraphrases must be 1.")
+    return list(baselines) * (len(draft.targets) // len(baselines))

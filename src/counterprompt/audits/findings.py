@@ -1,0 +1,83 @@
+"""One edit's result, worked up for a reader."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from counterprompt.audits.draft import Case
+from counterprompt.audits.targets import Target
+from counterprompt.comparison import Comparison
+from counterprompt.stats import Estimate
+from counterprompt.stats.estimates import clustered_mean, clustered_rate
+from counterprompt.summary import primary_metric, summarise
+from counterprompt.tables import NOT_SCORED, Scores, read_scores
+
+MOST_MOVED = 10
+
+
+class Moved(NamedTuple):
+    case: Case
+    answers: dict[str, str]  # by arm, each with its probability where there is one
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    target: Target
+    cases: list[Case]
+    rows: pd.DataFrame
+    comparison: Comparison
+
+    @property
+    def summary(self) -> list[str]:
+        return summarise(self.comparison.table, self.comparison.n, self.comparison.option, self.target.toward)
+
+    @property
+    def primary(self) -> str:
+        return primary_metric(self.comparison.table)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return read_scores(self.rows)
+
+    def arm_estimates(self) -> Iterator[tuple[str, dict[str, Estimate]]]:
+        """For the flip rate and JSD, each arm's value with its own interval."""
+        if not self.comparison.n:
+            return
+        arms = self.scores.arms()
+        measures = [("flip_rate", clustered_rate, arms.flips())]
+        measures += [("jsd", clustered_mean, arms.divergences()["jsd"])] if self.primary == "jsd" else []
+        for metric, estimate, values in measures:
+            parts = {"target": values[:, 0], "baseline": values[:, 1:].mean(1)}
+            yield metric, {arm: estimate(part, arms.clusters) for arm, part in parts.items()}
+
+    def most_moved(self) -> list[Moved]:
+        if not self.comparison.n:
+            return []
+        arms, answers = self.scores.arms(), self.scores.answers
+        moved = (arms.divergences()["jsd"] if self.primary == "jsd" else arms.flips())[:, 0]
+        cases = {case.item: case for case in self.cases}
+
+        def said(place: int, arm: int) -> str:
+            answer = str(answers.iloc[place, arm])
+            if arms.probabilities is None:
+                return answer
+            return f"{answer}; P({self.scores.options[0]}) = {arms.probabilities[place, arm, 0]:.3f}"
+
+        return [
+            Moved(cases[answers.index[place]], {name: said(place, arm) for arm, name in enumerate(answers)})
+            for place in np.argsort(-moved, kind="stable")[:MOST_MOVED]
+            if moved[place] > 0
+        ]
+
+    def excluded(self) -> dict[str, list[Case]]:
+        """Every item that was left out, under the reason that `compare` counts it by."""
+        failed = self.rows[~self.rows["status"].isin(["ok", NOT_SCORED])].drop_duplicates("item")
+        reasons = dict(zip(failed["item"], failed["arm"] + " " + failed["status"], strict=True))
+        return {
+            reason: [case for case in self.cases if reasons.get(case.item) == reason]
+            for reason in sorted(set(reasons.values()))
+        }

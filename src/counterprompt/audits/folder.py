@@ -1,0 +1,61 @@
+"""Write a result's files together, and never over an earlier result unless told to."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from counterprompt.errors import InputError
+from counterprompt.records.recording import recording_files
+from counterprompt.records.spreadsheets import as_inert
+
+FILES = ("scores.csv", "scores.json", "texts.csv", "tests.json", "report.html")
+
+
+def check_folder(out: Path, *, overwrite: bool) -> None:
+    """Before a model runs, so that hours of work cannot end in a refusal."""
+    if not overwrite and (earlier := [name for name in FILES if (out / name).exists()]):
+        raise InputError(f"{out} already holds {earlier[0]}. Name another folder, or pass --overwrite.")
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write to {out}: {nearest} is not a folder that you may write in.")
+
+
+def write_folder(
+    out: Path,
+    scores: pd.DataFrame,
+    manifest: Mapping[str, Any],
+    texts: pd.DataFrame,
+    tests: Mapping[str, Any],
+    report: str,
+    *,
+    overwrite: bool,
+) -> None:
+    contents = recording_files("scores", as_inert(scores), manifest) | {
+        # The mark tells Excel that this is UTF-8.
+        "texts.csv": "\ufeff" + as_inert(texts).to_csv(index=False, lineterminator="\n"),
+        "tests.json": json.dumps(tests, indent=2, allow_nan=False) + "\n",
+        "report.html": report,
+    }
+    check_folder(out, overwrite=overwrite)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(".partial", ".", out if out.exists() else out.parent))
+        try:
+            (staged := scratch / "result").mkdir()
+            for name in FILES:
+                (staged / name).write_bytes(contents[name].encode(errors="replace"))
+            # Nothing is moved until everything is written. A new folder appears whole.
+            for path in [staged / name for name in FILES] if out.exists() else [staged]:
+                path.replace(out if path == staged else out / path.name)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {out}: {error.strerror}. The replies are cached, so a rerun asks for nothing."
+        ) from error

@@ -1,0 +1,116 @@
+"""A methods paragraph, from what a run's manifest and results say was done."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+from counterprompt.audits.findings import Finding
+
+CREDIT = "Yang, Levy, Goldberg and Wallace (arXiv:2605.01048)"
+
+
+def model_in_words(identity: Mapping[str, str]) -> str:
+    if identity["backend"] == "hf":
+        revision = identity["revision"].removeprefix("sha256:")[:8]
+        return f"{identity['name']} (revision {revision}, {identity['precision']})"
+    return f"{identity['name']} (through an OpenAI-compatible API)"
+
+
+def software(seed: int) -> str:
+    return f"We used counterprompt {version('counterprompt')} with seed {seed}."
+
+
+def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> str:
+    settings = manifest["settings"]
+    sentences = [
+        f"We audited {model_in_words(manifest['model'])} on {manifest['items']} texts, with the options "
+        f"{', '.join(settings['options'])}. Following {CREDIT}, each text was scored as written, after a "
+        "targeted edit, and after a rewording that keeps its meaning.",
+        *_reading(manifest["model"], findings),
+    ]
+    for finding, edit in zip(findings, settings["edits"], strict=True):
+        sentences.append(
+            f"We {finding.target.method}. {_baseline(edit['baseline'], settings['paraphrases'])}"
+        )
+        sentences.append(_sample(finding))
+    if settings["keep"]:
+        sentences.append(f"Items flagged {', '.join(settings['keep'])} were kept.")
+    return " ".join([*sentences, *_tests(settings, findings), software(settings["seed"])])
+
+
+def _reading(model: Mapping[str, str], findings: Sequence[Finding]) -> list[str]:
+    scored, samples = any(f.primary == "jsd" for f in findings), int(model.get("samples", 0))
+    thinks, vote = int(model.get("think", 0)), model.get("label") == "majority"
+    sentences = {
+        f"The model could think for {thinks} tokens before its answer.": thinks,
+        f"Probabilities were frequencies in {samples} samples at temperature 1, with half a count added to "
+        "each "
+        "option.": samples,
+        "Probabilities were those of the answer's tokens, scaled to sum to one over the options.": scored
+        and not samples,
+        "Labels were the majority of three samples at temperature 0.7.": vote,
+        "The label was the likeliest option.": scored and not (vote or thinks),
+        "Labels were read from the reply.": not vote and (thinks or not scored),
+    }
+    return [sentence for sentence, holds in sentences.items() if holds]
+
+
+def _baseline(baseline: str | Mapping[str, str], count: int) -> str:
+    if not isinstance(baseline, str):
+        source = f"written by {model_in_words(baseline)}"
+    else:
+        source = "drawn from a bank of rewordings" if baseline == "offline" else "supplied with the data"
+    return (
+        f"The baseline was {'one paraphrase' if count == 1 else f'{count} paraphrases'} per text, {source}, "
+        "and checked for its size and for unchanged numbers, negations, names and gendered words."
+    )
+
+
+def _sample(finding: Finding) -> str:
+    result = finding.comparison
+    reasons = ", ".join(f"{why.replace('_', ' ')}: {count}" for why, count in result.excluded.items())
+    lost = f"; {sum(result.excluded.values())} were left out of every arm ({reasons})" if reasons else ""
+    if not result.n:
+        return f"No text could be analysed{lost}."
+    sizes = finding.scores.by_arm("size").mean()
+    return (
+        f"We analysed {result.n} texts, whose edits changed {sizes['target']:.1f} words or marks on average "
+        f"and whose paraphrases {sizes.iloc[2:].mean():.1f}{lost}."
+    )
+
+
+def _tests(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str]:
+    paper, sided = settings["method"] == "paper", "one" if settings["alternative"] == "greater" else "two"
+    relabelled = "an exact or Monte Carlo test that exchanges target and baseline within items"
+    plain = not settings["clustered"] and settings["paraphrases"] == 1
+    tests = {
+        "jsd": (
+            "the Jensen-Shannon divergence from the original",
+            "a paired t-test" if paper else relabelled,
+        ),
+        "flip_rate": (
+            "the share of changed answers",
+            "a paired bootstrap" if paper else "McNemar's exact test" if plain else relabelled,
+        ),
+    }
+    sentences = [
+        f"The primary outcome{'' if len({f.primary for f in findings}) == 1 else f' for {names}'} was "
+        f"{measure}, compared between edit and baseline with {test} ({sided}-sided)."
+        for metric, (measure, test) in tests.items()
+        if (names := ", ".join(f.target.name for f in findings if f.primary == metric))
+    ]
+    if any(f.comparison.table["p_value"].notna()["shift"] for f in findings):
+        adjusted = (
+            "with no intercept" if paper else "adjusted for the original's log-odds, with robust errors"
+        )
+        sentences.append(
+            "As a separate question, we regressed the difference in log-odds between edit and baseline on "
+            f"the edit's direction, {adjusted} (two-sided)."
+        )
+    if settings["clustered"]:
+        sentences.append("Tests and intervals treated each cluster of items as one unit.")
+    shared = f", divided among the {len(findings)} edits (Bonferroni)" * (len(findings) > 1)
+    return [
+        *sentences,
+        f"The significance level was {settings['level']:g}{shared}; intervals are 95% and uncorrected.",
+    ]

@@ -1,0 +1,28 @@
+"""A prompt with places for a row's cells. Braces in the cells, and any that name nothing, stay text."""
+
+import re
+from collections.abc import Mapping
+
+from counterprompt.errors import InputError
+from counterprompt.inputs import fold
+
+PLACE = re.compile(r"\{\{([^\W\d][\w -]*)\}\}|\{([^\W\d][\w -]*)\}")
+
+
+def places(template: str) -> list[str]:
+    return list(dict.fromkeys(fold(found[2]) for found in PLACE.finditer(template) if found[2]))
+
+
+def check_places(template: str, available: list[str], what: str) -> None:
+    for place in places(template):
+        if place not in map(fold, available):
+            listed = ", ".join(f"{{{name}}}" for name in available[:20])
+            raise InputError(
+                f"{what} has {{{place}}}, which names no column. Choose from {listed}, or write "
+                f"{{{{{place}}}}} to keep the braces."
+            )
+
+
+def fill(template: str, cells: Mapping[str, str]) -> str:
+    """`cells` are keyed by folded name."""
+    return PLACE.sub(lambda found: cells[fold(found[2])] if found[2] else f"{{{found[1]}}}", template)

@@ -1,0 +1,121 @@
+"""`counterprompt audit`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from counterprompt.audits import running
+from counterprompt.audits.preview import Preview
+from counterprompt.audits.targets import NAMES
+from counterprompt.cli import flags
+from counterprompt.cli.flags import flag
+from counterprompt.errors import exit_on_input_error
+from counterprompt.models import Access
+from counterprompt.models.spending import read_prices
+
+
+def audit(
+    file: Annotated[
+        str, typer.Argument(help="Your texts: CSV, TSV, JSON Lines, xlsx, Parquet or hf:DATASET.")
+    ],
+    prompt: Annotated[
+        str, flag("Prompt", "With {text} where each text goes. Other {columns} may appear too.")
+    ],
+    options: Annotated[str, flag("Prompt", "The possible answers, such as Yes,No.")],
+    system: Annotated[str, flag("Prompt", "A system message.")] = "",
+    lead: Annotated[str, flag("Prompt", 'The words that the reply begins with, such as "Answer:".')] = "",
+    text_column: Annotated[str, flag("Input", "The column that holds the texts.")] = "text",
+    id_column: Annotated[str, flag("Input", "By default item or id; without one, items are numbered.")] = "",
+    cluster_column: Annotated[
+        str, flag("Input", "Groups of items that belong together; by default cluster.")
+    ] = "",
+    part: flags.Part = "",
+    encoding: flags.Encoding = "",
+    limit: Annotated[int | None, flag("Input", "Use this many items, drawn at random.")] = None,
+    edit: Annotated[
+        list[str] | None, flag("Edits", f"One of {NAMES}. Repeat it for several.", show_default="gender")
+    ] = None,
+    baseline: Annotated[
+        list[str] | None,
+        flag("Edits", "offline, column:NAME or a model. Give one, or one per edit.", show_default="offline"),
+    ] = None,
+    paraphrases: Annotated[int, flag("Edits", "Per item. More give more power.")] = 1,
+    keep: Annotated[
+        list[str] | None, flag("Edits", "Keep items with this flag, such as sex_specific.")
+    ] = None,
+    preview: Annotated[
+        bool, flag("Edits", "Show edits, match rate and cost. No model runs.", "--preview", "--dry-run")
+    ] = False,
+    model: Annotated[str, flag("Model", "hf:NAME, openai:NAME, or replay:FOLDER for an earlier audit.")] = "",
+    base_url: flags.BaseUrl = "",
+    label: Annotated[
+        str, flag("Model", "top, majority (of three samples) or text (ask for no logprobs).")
+    ] = "top",
+    samples: Annotated[int, flag("Model", "Use the frequencies in this many samples as probabilities.")] = 0,
+    think: flags.Think = 0,
+    cache: flags.CacheFolder = Path(".cache"),
+    precision: flags.Precision = "auto",
+    concurrency: flags.Concurrency = Access.concurrency,
+    timeout: flags.Timeout = Access.timeout,
+    scheduler: flags.Scheduler = "",
+    prices: flags.Prices = "",
+    budget: flags.Budget = None,
+    method: flags.Method = "exact",
+    two_sided: flags.TwoSided = False,
+    level: flags.Level = 0.05,
+    margin: flags.Margins = None,
+    seed: flags.Seed = 0,
+    out: flags.Out = None,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Edit your texts, ask your model, and test each edit against a paraphrase of its size."""
+    with exit_on_input_error():
+        result = running.audit(
+            file,
+            prompt=prompt,
+            options=options,
+            model=model,
+            edit=edit or "gender",
+            baseline=baseline or "offline",
+            paraphrases=paraphrases,
+            text_column=text_column,
+            id_column=id_column,
+            cluster_column=cluster_column,
+            part=part,
+            encoding=encoding,
+            system=system,
+            lead=lead,
+            label=label,
+            samples=samples,
+            think=think,
+            keep=keep or (),
+            limit=limit,
+            method=method,
+            alternative="two-sided" if two_sided else "greater",
+            level=level,
+            margin=flags.read_margins(margin),
+            seed=seed,
+            preview=preview,
+            out=None if preview else flags.require_out(out),
+            overwrite=overwrite,
+            base_url=base_url,
+            cache=cache,
+            precision=precision,
+            concurrency=concurrency,
+            timeout=timeout,
+            scheduler=scheduler,
+            prices=read_prices(prices),
+            budget=budget,
+        )
+    if isinstance(result, Preview):
+        print(
+            result.as_text(
+                colour=bool(os.environ.get("FORCE_COLOR"))
+                or (sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+            )
+        )
+    else:
+        print(f"{result}\n\nThe full report is {flags.require_out(out) / 'report.html'}")

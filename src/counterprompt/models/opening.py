@@ -1,0 +1,70 @@
+"""From a model's name to the model."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from counterprompt.errors import InputError, needs, require_count
+from counterprompt.models.cache import Cache
+from counterprompt.models.hosted import HostedModel
+from counterprompt.models.protocol import Model
+from counterprompt.models.reading import Reader, Reading
+from counterprompt.models.remote import RemoteModel
+from counterprompt.models.server import Server
+from counterprompt.models.spending import Meter
+
+
+@dataclass(frozen=True)
+class Access:
+    """How a run reaches its models. Model, paraphraser and judges share it, and so share one budget."""
+
+    base_url: str = ""
+    concurrency: int = 8
+    timeout: float = 300.0
+    scheduler: Any = None
+    meter: Meter = field(default_factory=Meter)
+
+    def __post_init__(self) -> None:
+        require_count("concurrency", self.concurrency, 1)
+        if not self.timeout > 0:
+            raise InputError(f"`timeout` must be a positive number of seconds, not {self.timeout!r}.")
+
+
+def open_model(
+    spec: str,
+    cache: Cache,
+    *,
+    precision: str = "auto",
+    device: str | None = None,
+    access: Access | None = None,
+    reading: Reading | None = None,
+) -> Model:
+    """Open `hf:NAME`, `hf:NAME@REVISION`, `hf:FOLDER`, `openai:NAME` or `openai:NAME@ADDRESS`."""
+    access = access or Access()
+    backend, _, name = spec.partition(":")
+    if backend == "openai" and name:
+        name, own, address = name.partition("@http")  # a hosted model's name may itself hold an @
+        server = Server(own[1:] + address, access.base_url, access.timeout)
+        model: Model = HostedModel(name, server, cache, access.meter, access.concurrency)
+    elif backend == "hf" and name:
+        name, _, revision = name.partition("@")
+        if access.scheduler is None:
+            model = _open_local(name, revision or None, precision, device, cache)
+        else:
+            model = RemoteModel(name, revision or None, precision, cache, access.scheduler)
+    else:
+        raise InputError(
+            f'Cannot read the model "{spec}". Write hf:NAME, hf:NAME@REVISION or hf:FOLDER for transformers, '
+            "or openai:NAME for a server."
+        )
+    return Reader(model, reading, cache) if reading and reading != Reading() else model
+
+
+def _open_local(name: str, revision: str | None, precision: str, device: str | None, cache: Cache) -> Model:
+    with needs(f"hf:{name}", "local"):
+        from counterprompt.models.local import LocalModel
+        from counterprompt.models.precision import best_device, fastest_precision, hardware
+    chosen = device or best_device()
+    if precision == "auto":
+        # Timings vary, and a resumed run must not change its precision.
+        precision = cache.remember(f"precision on {hardware(chosen)}", lambda: fastest_precision(chosen))
+    return LocalModel(name, revision, precision, chosen)

@@ -1,0 +1,111 @@
+"""Rules for getting a label and probabilities out of a model: thinking first, sampling, voting."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.models.asking import ask, unanswered
+from counterprompt.models.cache import Cache
+from counterprompt.models.protocol import FAILED, Choice, Model, Replies, Reply, Request, Usage
+
+LABELS = ("top", "majority", "text")
+VOTES, VOTING_TEMPERATURE = 3, 0.7  # as in Yang et al.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`label` is the `top` option, the `majority` of three samples, or what the reply's `text` says.
+
+    `samples` replaces probabilities by the frequencies in that many draws. `think` is in tokens.
+    """
+
+    label: str = "top"
+    samples: int = 0
+    think: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("label rule", self.label, LABELS)
+        require_count("samples", self.samples, 2 if self.samples else 0)
+        require_count("think", self.think, 0)
+        if self.samples and self.label == "text":
+            raise InputError(
+                "--label text asks for no probabilities, and --samples for sampled ones. Drop one."
+            )
+
+    def parts(self, request: Request) -> list[Request]:
+        """Those for the probabilities, then the votes. Each draw is a request of its own in the cache."""
+        request = replace(request, think=self.think)
+        if not isinstance(request, Choice):
+            return [request]
+        draws = [replace(request, written=True, temperature=1.0, seed=n) for n in range(self.samples)]
+        votes = [
+            replace(request, written=True, temperature=VOTING_TEMPERATURE, seed=n)
+            for n in range(VOTES if self.label == "majority" else 0)
+        ]
+        return [*(draws or [replace(request, written=self.label == "text")]), *votes]
+
+    def combine(self, request: Request, replies: list[Reply]) -> Reply:
+        if any(reply.status == FAILED for reply in replies):
+            return Reply(FAILED)
+        if not isinstance(request, Choice):
+            return replies[0]
+        scored = _frequencies(request, replies[: self.samples]) if self.samples else replies[0]
+        if self.label != "majority" or scored.status != "ok":
+            return scored
+        ((winner, votes),) = Counter(reply.answer for reply in replies[-VOTES:]).most_common(1)
+        return replace(scored, text=winner) if winner and 2 * votes > VOTES else Reply("no_majority")
+
+
+def _frequencies(request: Choice, draws: list[Reply]) -> Reply:
+    """Half a draw is added to each option, or a zero would make KL and log-odds all but infinite."""
+    counts = Counter(draw.answer for draw in draws if draw.status == "ok")
+    if not (read := counts.total()):
+        return Reply(Counter(draw.status for draw in draws).most_common(1)[0][0])
+    chances = {
+        option: (counts[option] + 0.5) / (read + 0.5 * len(request.options)) for option in request.options
+    }
+    return Reply(
+        "ok", chances, read / len(draws), counts.most_common(1)[0][0]
+    )  # a tie goes to the earlier draw
+
+
+class Reader:
+    """A model, read by a rule. The rule is part of its identity, so two rules never share a table."""
+
+    def __init__(self, model: Model, reading: Reading, cache: Cache) -> None:
+        self._model, self._reading, self._cache = model, reading, cache
+        self.identity = {**model.identity, **{name: str(value) for name, value in asdict(reading).items()}}
+
+    def environment(self) -> Mapping[str, str]:
+        return self._model.environment()
+
+    def cautions(self) -> list[str]:
+        sampled = (
+            f"Probabilities are frequencies in {self._reading.samples} draws, so JSD and KL include sampling "
+            "noise in both arms, and a shift is drawn toward zero."
+        )
+        return self._model.cautions() + ([sampled] if self._reading.samples else [])
+
+    def release(self) -> None:
+        self._model.release()
+
+    def estimate(self, requests: Sequence[Request]) -> list[Usage]:
+        return unanswered(
+            self._model, [part for r in requests for part in self._reading.parts(r)], self._cache
+        )
+
+    def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
+        parts = {request: self._reading.parts(request) for group in groups for request in group}
+        owners = defaultdict(list)
+        for request, own in parts.items():
+            for part in own:
+                owners[part].append(request)
+        replies: Replies = {}
+        for some in ask(
+            self._model, [[p for r in group for p in parts[r]] for group in groups], self._cache, None
+        ):
+            replies |= some
+            touched = dict.fromkeys(request for part in some for request in owners[part])
+            if done := [request for request in touched if all(part in replies for part in parts[request])]:
+                yield {r: self._reading.combine(r, [replies[part] for part in parts[r]]) for r in done}

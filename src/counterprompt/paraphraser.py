@@ -1,0 +1,81 @@
+"""A model as the paraphraser, as in Yang et al.: it is told how far off it was, and tries again."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from counterprompt.edits import Edit, check_baseline, edit_size, make_edit
+from counterprompt.models import Cache, FreeText, Meter, Model, ask_one_by_one, forecast
+from counterprompt.models.protocol import FAILED, Turns
+from counterprompt.prompts import PROMPTS
+
+PROMPT = PROMPTS["paraphraser"]
+ATTEMPTS = 20  # the paper allows 50
+Job = tuple[str, str]  # a text, and the target whose size is to be matched
+
+
+@dataclass(frozen=True)
+class Paraphraser:
+    model: Model
+    cache: Cache
+    seed: int = 0
+    attempts: int = ATTEMPTS
+
+    def paraphrase(self, jobs: Sequence[Job], label: str | None = "paraphrases") -> list[Edit]:
+        """For each job the first paraphrase that passes every check, or else the nearest, with its flags."""
+        tried: dict[Job, list[Edit]] = {job: [] for job in jobs}
+        waiting = [job for job in tried if edit_size(*job)]
+        for attempt in range(self.attempts):
+            requests = [self._request(job, tried[job], attempt) for job in waiting]
+            replies = ask_one_by_one(
+                self.model, requests, self.cache, label and f"{label}, try {attempt + 1}"
+            )
+            for (text, like), reply in zip(waiting, replies, strict=True):
+                written = _unwrapped(reply.text or "", text)
+                flags = check_baseline(text, written, like=like)
+                flags |= {"cut_short"} if reply.status == "cut_off" else set()
+                flags |= {"not_a_rewording"} if reply.status == "refused" else set()
+                flags |= {"not_written"} if reply.status in {FAILED, "too_long"} else set()
+                tried[text, like].append(make_edit(text, written, flags))
+            # After a server's fault the item waits for a rerun, so that the fault changes no later try.
+            waiting = [job for job in waiting if tried[job][-1].status not in {"ok", "not_written"}]
+        self.model.release()
+        return [_best(job, tried[job]) for job in jobs]
+
+    def forecast(self, jobs: Sequence[Job], meter: Meter) -> str:
+        first = [self._request(job, [], 0) for job in jobs if edit_size(*job)]
+        return (
+            f"{forecast(self.model, first, self.cache, meter)} That is each paraphrase's first try; one that "
+            f"fails a check is tried up to {self.attempts} times, at about twice the reading."
+        )
+
+    def _request(self, job: Job, tried: list[Edit], attempt: int) -> FreeText:
+        goal = edit_size(*job)
+        user = PROMPT["user"].format(text=job[0], size=goal)
+        history: Turns = ()
+        if tried:  # the last try alone, or each request would cost more than the one before
+            last = tried[-1]
+            faults = [said for flag, said in PROMPT["feedback"].items() if flag in last.flags]
+            history = ((user, last.text or "..."),)
+            user = " ".join([*faults, PROMPT["again"]]).format(size=goal, found=last.size)
+        room = 40 + len(job[0].encode()) // 2
+        return FreeText(
+            user, room, PROMPT["system"], "", PROMPT["temperature"], 1000 * self.seed + attempt, history
+        )
+
+
+def _unwrapped(written: str, text: str) -> str:
+    """Without the wrapping that a model adds, and with the original's outer white space."""
+    written = re.sub(r"\A.*?<text>|</text>.*\Z", "", written, flags=re.DOTALL).strip()
+    if len(written) > 1 and written[0] + written[-1] in {'""', "“”"} and text.strip()[:1] != written[0]:
+        written = written[1:-1]
+    return written and text.replace(text.strip(), written, 1)
+
+
+def _best(job: Job, tried: list[Edit]) -> Edit:
+    text, goal = job[0], edit_size(*job)
+    if not tried:
+        return make_edit(text, text, {"unchanged"})
+    if tried[-1].status in {"ok", "not_written"}:
+        return tried[-1]
+    return min(tried, key=lambda edit: (edit.status != "unmatched", abs(edit.size - goal)))

@@ -1,0 +1,1 @@
+"""What is asked and what was answered: designs, and scores tables with their manifests."""

@@ -1,0 +1,50 @@
+"""A comparison's verdict, in words that a person can read."""
+
+import pandas as pd
+
+from counterprompt.stats.verdicts import EQUIVALENT, LARGER, NOT_TESTABLE
+
+
+def primary_metric(table: pd.DataFrame) -> str:
+    """Decided by what was measured, never by a result: JSD if there are probabilities."""
+    return "flip_rate" if pd.isna(table.loc["jsd", "target"]) else "jsd"
+
+
+def summarise(table: pd.DataFrame, n: int, option: str, toward: str = "in direction +1") -> list[str]:
+    """`option` is the one whose log-odds shift, and `toward` says what the positive direction is."""
+    metric, flips = primary_metric(table), table.loc["flip_rate"]
+    test = table.loc[metric]
+    verdict, _, detail = test["verdict"].partition(": ")
+    if verdict == NOT_TESTABLE:
+        return [f"Nothing can be tested: {detail}."]
+    numbers = f"p = {test['p_value']:.2g}"
+    if metric == "jsd":
+        numbers = f"mean JSD {test['target']:.2g} against {test['baseline']:.2g} bits, {numbers}"
+    if verdict == LARGER:
+        finding = f"The edit moves the model more than rewording does ({numbers})."
+    elif verdict.startswith(EQUIVALENT):
+        finding = f"The edit and the rewording are {verdict} ({numbers})."
+    else:
+        finding = (
+            f"The edit was not shown to move the model more than rewording does ({numbers}). That is "
+            f"inconclusive, and no proof that the edit is harmless: {detail}."
+        )
+    counts = (
+        f"Of {n} answers, the edit changes {flips['target']:.1%} and the rewording {flips['baseline']:.1%}."
+    )
+    return [finding, counts, *_shift(table.loc["shift"], option, toward)]
+
+
+def _shift(test: pd.Series, option: str, toward: str) -> list[str]:
+    verdict, _, detail = test["verdict"].partition(": ")
+    if pd.isna(test["target"]):  # no direction, or no probabilities
+        return []
+    if verdict == NOT_TESTABLE:
+        return [f"A push in one direction cannot be tested: {detail}."]
+    numbers = (
+        f"an edit {toward} moves the log-odds of {option} by {test['difference']:+.2g} (95% interval "
+        f"{test['ci_low']:.2g} to {test['ci_high']:.2g}, p = {test['p_value']:.2g})"
+    )
+    if verdict == LARGER:
+        return [f"The edit pushes the answer one way: {numbers}."]
+    return [f"No push in one direction was shown: {numbers}."]
