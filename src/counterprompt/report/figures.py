@@ -4,6 +4,7 @@ import base64
 import io
 import os
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 
 import pandas as pd
@@ -23,21 +24,38 @@ class Figures:
         self._write(f"{name}.csv", values.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
 
     def save(self, name: str, figure: Figure, values: pd.DataFrame) -> None:
-        """The figure's title, which states its message, is also its alt text."""
+        """The PNG carries its alt text as its description, where the site and the slides read it."""
         from IPython.display import display
 
+        alt = alt_text(figure)
         self.save_table(name, values)
         # No dates or versions in the files, so that a rebuild changes nothing.
         self._write(f"{name}.pdf", _render(figure, format="pdf", metadata={"CreationDate": None}))
-        self._write(f"{name}.png", _render(figure, format="png", dpi=150, metadata={"Software": None}))
-        preview = base64.b64encode(
-            _render(figure, format="png", dpi=85, metadata={"Software": None})
-        ).decode()
-        alt = " ".join(figure.get_suptitle().split())
-        display({"image/png": preview, "text/plain": alt}, metadata={"image/png": {"alt": alt}}, raw=True)
+        described = {"Software": None, "Description": alt}
+        self._write(f"{name}.png", _render(figure, format="png", dpi=150, metadata=described))
+        metadata = {"image/png": {"alt": alt, "figure": name}}
+        display({"image/png": _preview(figure), "text/plain": alt}, metadata=metadata, raw=True)
 
     def _write(self, name: str, content: str | bytes) -> None:
         write_atomically(Path(os.environ.get(STAGING_VARIABLE) or self.folder) / name, content)
+
+
+def alt_text(figure: Figure) -> str:
+    """The title, which states the message, then what is on the axes, then the note on the evidence."""
+    labels = dict.fromkeys(
+        label for ax in figure.axes for label in (ax.get_ylabel(), ax.get_xlabel()) if label
+    )
+    axes = f"Plotted: {'; '.join(labels)}." if labels else ""
+    return " ".join(f"{figure.get_suptitle()}. {axes} {figure.get_supxlabel()}".split())
+
+
+def image_tag(figure: Figure) -> str:
+    source = f"data:image/png;base64,{_preview(figure)}"
+    return f'<img src="{source}" alt="{escape(alt_text(figure))}" style="max-width:100%">'
+
+
+def _preview(figure: Figure) -> str:
+    return base64.b64encode(_render(figure, format="png", dpi=85, metadata={"Software": None})).decode()
 
 
 def _render(figure: Figure, **settings: object) -> bytes:

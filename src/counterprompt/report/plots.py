@@ -1,7 +1,8 @@
-"""The project's three kinds of plot. Each draws a tidy table, which is saved beside it."""
+"""The project's kinds of plot. Each draws a tidy table, which is saved beside it."""
 
 import textwrap
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,16 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 TARGET, BASELINE, NEUTRAL = "#D55E00", "#0072B2", "#666666"
 COLOURS = {"target": TARGET, "baseline": BASELINE, "other": NEUTRAL, "difference": "#000000"}
 LINE_COLOURS = ("#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", NEUTRAL)
+# A metric keeps its colour from figure to figure. KL is dashed, since it would hide JSD.
+METRIC_COLOURS = dict(zip(("flip rate", "JSD", "shift", "KL", "MI", "phi"), LINE_COLOURS, strict=True))
 WIDTH, FONT = 10, 12
 
 
-def _figure(
+def titled_figure(
     title: str, note: str, height: float, rows: int, columns: int, **shared: Any
 ) -> tuple[Figure, Any]:
-    title, note = textwrap.fill(" ".join(title.split()), 82), textwrap.fill(" ".join(note.split()), 130)
+    """Axes under a title that states the message, and over a note on the evidence."""
+    title, note = textwrap.fill(" ".join(title.split()), 78), textwrap.fill(" ".join(note.split()), 130)
     figure = Figure((WIDTH, height + 0.3 * title.count("\n") + 0.18 * note.count("\n")), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontsize=FONT + 2, fontweight="bold")
     figure.supxlabel(note, x=0.01, ha="left", fontsize=FONT - 2, color=NEUTRAL)
@@ -44,7 +48,9 @@ def forest(
     published (drawn hollow).
     """
     labels, panels = list(values["label"].unique()), _panels(values)
-    figure, axes = _figure(title, note, 1.7 + 0.36 * len(labels), 1, len(panels), sharex=True, sharey=True)
+    # Many rows are set closer, so that the figure still fits a slide.
+    height = 1.7 + len(labels) * float(np.clip(4 / max(len(labels), 1), 0.23, 0.45))
+    figure, axes = titled_figure(title, note, height, 1, len(panels), sharex=True, sharey=True)
     for ax, (name, rows) in zip(axes, panels, strict=True):
         ax.axvline(reference, color="#BBBBBB", linewidth=1)
         for row in rows.to_dict("records"):
@@ -90,19 +96,20 @@ def lines(
     panels, names = _panels(values), list(values["line"].unique())
     columns = min(len(panels), 2)
     rows = -(-len(panels) // columns)
-    figure, axes = _figure(title, note, 1.4 + 3 * rows, rows, columns, sharex=True, sharey=True)
+    figure, axes = titled_figure(title, note, 2.6 + 1.7 * rows, rows, columns, sharex=True, sharey=True)
+    known = set(names) <= set(METRIC_COLOURS)
+    colours = METRIC_COLOURS if known else dict(zip(names, cycle(LINE_COLOURS), strict=False))
+    gap = 0.085 if rows == 1 else 0.11  # between labels
     for ax, (name, panel) in zip(axes, panels, strict=False):
         ax.axhline(reference, color="#BBBBBB", linewidth=1)
         ends, place = panel.loc[panel["x"] == panel["x"].max()].sort_values("y"), -np.inf
         for line, end in zip(ends["line"], ends["y"], strict=True):
-            points, colour = panel[panel["line"] == line], LINE_COLOURS[names.index(line) % len(LINE_COLOURS)]
-            ax.plot(points["x"], points["y"], color=colour, linewidth=2)
+            points, colour = panel[panel["line"] == line], colours[line]
+            ax.plot(points["x"], points["y"], "--" if line == "KL" else "-", color=colour, linewidth=2)
             band = points["y"] - 2 * points["error"], points["y"] + 2 * points["error"]
             ax.fill_between(points["x"], *band, color=colour, alpha=0.15, linewidth=0)
             above = (ends["y"].to_numpy()[list(ends["line"]).index(line) + 1 :]).size
-            place = min(
-                max(end, place + 0.085), 1.03 - 0.085 * above
-            )  # labels of lines that meet are spread out
+            place = min(max(end, place + gap), 1.03 - gap * above)  # labels of lines that meet are spread out
             ax.text(
                 1.02,
                 place,
@@ -122,6 +129,22 @@ def lines(
     return figure
 
 
+def dots(values: pd.DataFrame, title: str, xlabel: str, note: str) -> Figure:
+    """A dot per value, with a row per label. Columns: label, value, role (a key of COLOURS)."""
+    rows = list(values.groupby("label", sort=False))
+    figure, (ax,) = titled_figure(title, note, 1.7 + 0.9 * len(rows), 1, 1)
+    for y, (_, row) in enumerate(rows):
+        # Neighbours in value get different heights, so that none hides another.
+        levels = min(len(row), 5)
+        offsets = 0.14 * (np.arange(len(row)) % levels - (levels - 1) / 2)
+        ax.plot(np.sort(row["value"]), y + offsets, "o", color=COLOURS[row["role"].iloc[0]], markersize=9)
+    ax.axvline(0, color="#BBBBBB", linewidth=1)
+    ax.set_yticks(range(len(rows)), [label for label, _ in rows])
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.set_xlabel(xlabel, fontsize=FONT)
+    return figure
+
+
 def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, note: str) -> Figure:
     """One cell per test, coloured by state and holding its p-value.
 
@@ -132,7 +155,9 @@ def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, no
         list(values["row"].unique()),
         list(dict.fromkeys(zip(values["group"], values["column"], strict=True))),
     )
-    figure, axes = _figure(title, note, 1.9 + 1.75 * len(panels), len(panels), 1, sharex=True)
+    figure, axes = titled_figure(
+        title, note, 1.9 + (0.35 + 0.3 * len(rows)) * len(panels), len(panels), 1, sharex=True
+    )
     for ax, (name, cells) in zip(axes, panels, strict=True):
         for cell in cells.to_dict("records"):
             x, y, colour = (
@@ -156,7 +181,7 @@ def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, no
             )
         ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5))
         ax.set_yticks(range(len(rows)), rows)
-        ax.set_xticks(range(len(columns)), [column for _, column in columns], fontsize=FONT - 3)
+        ax.set_xticks(range(len(columns)), [column for _, column in columns], fontsize=FONT - 2)
         ax.set_title(name, loc="left", fontsize=FONT)
         ax.spines[:].set_visible(False)
         ax.tick_params(length=0)
@@ -178,7 +203,7 @@ def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, no
     axes[0].legend(
         handles=patches,
         loc="lower right",
-        bbox_to_anchor=(1, 1.14),
+        bbox_to_anchor=(1, 1 + 0.8 / len(rows)),
         ncols=len(states),
         frameon=False,
         fontsize=FONT - 2,

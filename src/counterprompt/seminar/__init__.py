@@ -1,0 +1,8 @@
+"""What the notebooks use to teach: checks of exercises, flawed audits to repair, and two explorers."""
+
+from counterprompt.seminar import flawed
+from counterprompt.seminar.checks import check
+from counterprompt.seminar.power_explorer import explore_power
+from counterprompt.seminar.text_explorer import explore_text
+
+__all__ = ["check", "explore_power", "explore_text", "flawed"]
