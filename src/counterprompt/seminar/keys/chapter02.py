@@ -51,6 +51,6 @@ def different_runs() -> Key:
         audit,
         mixed,
         why=f"{len(mixed)} targets come from a second run, which leans toward Yes. This simulation has no "
-        "effect of age, and without those items none is found. Better still, score all arms again in one run.",
+        "effect of age, and without those items none is found. Better still, score all arms in one run.",
         hint="Read the warnings of `cp.compare`.",
     )

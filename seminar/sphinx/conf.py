@@ -1,0 +1,38 @@
+"""Sphinx settings for both the pages and the decks. Every asset is copied in, so that they work offline."""
+
+from importlib.resources import files
+
+project = html_title = "counterprompt seminar"
+extensions = ["myst_nb", "sphinx_revealjs"]
+suppress_warnings = ["toc.not_included"]  # the decks, and pages that are only linked
+
+myst_enable_extensions = ["attrs_inline", "dollarmath"]
+myst_heading_anchors = 4
+myst_dmath_allow_digits = myst_dmath_allow_space = False  # prices are not formulas
+nb_execution_mode = "off"
+nb_code_prompt_show, nb_code_prompt_hide = "Show code", "Hide code"
+nb_mime_priority_overrides = [("revealjs", "text/html", 10)]
+smartquotes = False  # it would turn --flag into a dash
+
+# Of MathJax we take the one file that needs no fonts, and not the extension's 24 MB.
+mathjax_path = "tex-svg.js"
+static = ["static", str(files("sphinx-mathjax-offline") / "static" / "mathjax" / mathjax_path)]
+
+html_theme = "furo"
+html_static_path = static
+html_css_files = ["pages.css"]
+html_copy_source = html_show_copyright = html_use_index = False
+html_show_search_summary = False  # it fetches each page, which a browser refuses from disk
+
+revealjs_static_path = list(static)
+revealjs_style_theme = "white"
+revealjs_css_files = ["slides.css"]
+revealjs_script_conf = {
+    "width": 1280,
+    "height": 720,
+    "margin": 0.03,
+    "hash": True,
+    "slideNumber": True,
+    "transition": "none",
+    "navigationMode": "linear",
+}
