@@ -4,7 +4,8 @@ from importlib.resources import files
 
 project = html_title = "counterprompt seminar"
 extensions = ["myst_nb", "sphinx_revealjs"]
-suppress_warnings = ["toc.not_included"]  # the decks, and pages that are only linked
+# Decks and linked pages are in no table of contents, and a code block needs no colours.
+suppress_warnings = ["toc.not_included", "misc.highlighting_failure"]
 
 myst_enable_extensions = ["attrs_inline", "dollarmath"]
 myst_heading_anchors = 4

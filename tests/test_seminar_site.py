@@ -1,0 +1,147 @@
+"""`make seminar`'s site, built from a scratch copy and opened from disk in Chromium."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+from conftest import ROOT
+
+from counterprompt import InputError
+from counterprompt.seminar.building import build_site
+from counterprompt.seminar.pictures import markdown_image
+from counterprompt.seminar.student import write_student_copies
+
+pytest_plugins = ["browser"]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
+DECKS = sorted((ROOT / "seminar" / "slides").glob("*.md"))
+UNTRACKED = (".git", ".venv*", ".cache", ".*_cache", "site", "runs", "raw", "build", "dist")
+FORMULAS_DRAWN = """() => [...document.querySelectorAll(".math")].every(
+    formula => formula.querySelector("mjx-container svg") && !formula.querySelector("[data-mjx-error]"))"""
+PICTURES_LOADED = "() => [...document.images].every(image => image.naturalWidth > 0 && image.alt.length > 20)"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    root = tmp_path_factory.mktemp("seminar") / "checkout"
+    shutil.copytree(ROOT, root, ignore=shutil.ignore_patterns(*UNTRACKED))
+    (root / "site").mkdir()
+    (root / "site" / "stale.html").touch()
+    command = [sys.executable, "-m", "counterprompt.seminar"]
+    result = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return root / "site"
+
+
+def local_path(page, link):
+    return (page.parent / url2pathname(link.path)).resolve() if link.path else page
+
+
+def test_every_link_leads_somewhere_and_every_page_is_linked(site):
+    pages = [path for path in site.rglob("*.html") if "_static" not in path.parts]
+    soups = {path: BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser") for path in pages}
+    reached = set()
+    for path, soup in soups.items():
+        for tag in soup.select("[href], [src]"):
+            link = urlsplit(tag.get("href") or tag.get("src") or "")
+            if link.scheme:
+                assert tag.name == "a" or link.scheme == "data", f"{path.name} needs {link.geturl()}"
+                continue
+            target = local_path(path, link)
+            assert target.is_file() and target.is_relative_to(site), f"{path.name} links to {link.geturl()}"
+            if link.fragment and target in soups:
+                assert soups[target].find(id=link.fragment), f"{path.name} links to {link.geturl()}"
+            reached.add(target)
+    wanted = {site / "notebooks" / f"{path.stem}.html" for path in NOTEBOOKS}
+    wanted |= {site / "student" / path.name for path in NOTEBOOKS}
+    wanted |= {site / "slides" / f"{path.stem}.html" for path in DECKS}
+    assert wanted <= reached
+    assert not (site / "stale.html").exists()
+
+
+def test_links_in_the_student_copies_lead_somewhere(site):
+    for path in (site / "student").glob("*.ipynb"):
+        text = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+        for link in map(urlsplit, re.findall(r"\]\(([^)\s]+)\)", text)):
+            assert link.scheme or local_path(path, link).exists(), f"{path.name} links to {link.geturl()}"
+
+
+def test_pages_show_formulas_and_pictures_and_fold_solutions(site, page):
+    formulas = 0
+    for path in NOTEBOOKS:
+        page.goto((site / "notebooks" / f"{path.stem}.html").as_uri())
+        page.wait_for_function(FORMULAS_DRAWN)
+        formulas += page.locator("mjx-container").count()
+        outputs = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
+        assert page.locator("article img").count() >= sum(
+            "image/png" in out.get("data", {}) for out in outputs
+        )
+        assert page.evaluate(PICTURES_LOADED)
+        assert "Right." not in page.inner_text("article")
+        page.get_by_text("Show solution").first.click()
+        assert "Right." in page.inner_text("article")
+    assert formulas > 20
+
+
+def test_the_checklist_prints_on_one_page(site, page):
+    page.goto((site / "seminar" / "checklist.html").as_uri())
+    for paper in ("A4", "Letter"):
+        margins = dict.fromkeys(("top", "right", "bottom", "left"), "1cm")
+        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper, margin=margins))) == 1
+
+
+@pytest.mark.parametrize("deck", DECKS, ids=lambda path: path.stem)
+def test_a_deck_turns_and_every_slide_fits(site, page, deck):
+    page.goto((site / "slides" / f"{deck.stem}.html").as_uri())
+    page.wait_for_function("() => Reveal.isReady()")
+    page.wait_for_function(FORMULAS_DRAWN)
+    assert page.locator("mjx-container").count() >= deck.read_text(encoding="utf-8").count("$$") / 2
+    assert page.evaluate(PICTURES_LOADED)
+    slides = page.evaluate("Reveal.getTotalSlides()")
+    assert slides > len(re.findall(r"^## ", deck.read_text(encoding="utf-8"), re.MULTILINE))
+    for number in range(1, slides):
+        page.keyboard.press("Space")
+        page.wait_for_function(f"() => Reveal.getSlidePastCount() == {number}")
+        width, height = page.evaluate("(s => [s.scrollWidth, s.scrollHeight])(Reveal.getCurrentSlide())")
+        assert width <= 1280 and height <= 720, f"slide {number + 1} is {width} by {height}"
+
+
+def test_a_broken_link_fails_the_build_and_leaves_the_old_site(tmp_path):
+    shutil.copytree(ROOT / "seminar" / "sphinx", tmp_path / "seminar" / "sphinx")
+    (tmp_path / "seminar" / "sphinx" / "index.md").write_text("# Front\n\n[Gone](nowhere.md)\n")
+    for folder in ("figures", "site"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "site" / "index.html").write_text("old")
+    with pytest.raises(InputError, match=r"index\.md.*nowhere"):
+        build_site(tmp_path)
+    assert (tmp_path / "site" / "index.html").read_text() == "old"
+
+
+def test_a_missing_figure_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"figures/gone\.png"):
+        markdown_image(tmp_path, "gone")
+
+
+def test_a_rebuild_keeps_a_students_work_and_refreshes_the_rest(tmp_path):
+    sources = [Path(shutil.copy(path, tmp_path)) for path in NOTEBOOKS[:2]]
+    worked, untouched = (tmp_path / "student" / path.name for path in sources)
+
+    def append(path, text):
+        notebook = nbformat.read(path, 4)
+        notebook.cells.append(nbformat.v4.new_markdown_cell(text))
+        nbformat.write(notebook, path)
+
+    assert write_student_copies(sources, worked.parent) == []
+    append(worked, "my own notes")
+    for source in sources:
+        append(source, "a new paragraph")
+    before = worked.read_bytes()
+    assert write_student_copies(sources, worked.parent) == [worked]
+    assert worked.read_bytes() == before
+    assert "a new paragraph" in untouched.read_text(encoding="utf-8")
