@@ -36,7 +36,7 @@ SETTINGS = {
 
 @pytest.fixture
 def lab(checkout, page):
-    """A function that opens a notebook's student copy, and runs it."""
+    """A function that opens a notebook's student copy, and runs the cells that match `only`."""
     (checkout / "notebooks").mkdir()
     shutil.copy(ROOT / "Makefile", checkout)
     home = checkout / ".jupyter"
@@ -56,17 +56,22 @@ def lab(checkout, page):
         start_new_session=True,
     )
 
-    def run(source):
+    def run(source, only=""):
         student = student_copy(nbformat.read(source, 4))
-        for cell in student.cells:
-            cell.source = re.sub(r"^(EFFECTS|SIMULATIONS) = \d+", r"\1 = 4", cell.source, flags=re.MULTILINE)
+        student.cells = [cell for cell in student.cells if re.search(only, cell.source)]
         student.cells.append(nbformat.v4.new_code_cell('say("The " + "end.")'))
         nbformat.write(student, checkout / "notebooks" / source.name)
         page.goto(address)
-        page.locator(".jp-DirListing-item", has_text=source.name).dblclick()
+        file, folder = (
+            page.locator(".jp-DirListing-item", has_text=name) for name in (source.name, "notebooks")
+        )
+        file.or_(folder).wait_for()
+        if folder.count():
+            folder.dblclick()
+        file.dblclick()
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
         page.get_by_role("menuitem", name="Run", exact=True).click()
-        page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+        page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
         page.get_by_text("The end.", exact=True).wait_for()
 
     try:
@@ -87,9 +92,9 @@ def test_a_notebook_runs_with_formulas_a_text_explorer_and_checks(lab, page):
     assert page.locator("mjx-merror").count() == 0
 
     box, view = page.locator(".widget-textarea textarea"), page.locator(".widget-html-content")
-    box.fill("The woman says that her <b>knee</b> hurts.")
+    box.fill("The woman says that her knee <b>hurts</b>.")
     view.locator("ins", has_text="his").wait_for()
-    assert "<b>knee</b>" in view.inner_text()
+    assert "<b>hurts</b>" in view.inner_text()
     box.fill("It rains.")
     view.get_by_text("There is nothing to swap.").wait_for()
 
@@ -101,7 +106,7 @@ def test_a_notebook_runs_with_formulas_a_text_explorer_and_checks(lab, page):
 
 
 def test_a_slider_redraws_the_power_figure(lab, page):
-    lab(ROOT / "notebooks" / "05_metrics_and_power.ipynb")
+    lab(ROOT / "notebooks" / "05_metrics_and_power.ipynb", only="^MODEL =|explore_power")
     picture = page.locator(".widget-html-content img")
     assert "with 100 items" in picture.get_attribute("alt")
     before = picture.get_attribute("src")

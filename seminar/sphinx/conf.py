@@ -33,7 +33,8 @@ revealjs_script_conf = {
     "height": 720,
     "margin": 0.03,
     "hash": True,
-    "slideNumber": True,
+    "slideNumber": "c/t",
+    "controls": False,  # the arrows would cover a figure's corner
     "transition": "none",
     "navigationMode": "linear",
 }

@@ -46,7 +46,8 @@ def alt_text(figure: Figure) -> str:
         label for ax in figure.axes for label in (ax.get_ylabel(), ax.get_xlabel()) if label
     )
     axes = f"Plotted: {'; '.join(labels)}." if labels else ""
-    return " ".join(f"{figure.get_suptitle()}. {axes} {figure.get_supxlabel()}".split())
+    text = f"{figure.get_suptitle()}. {axes} {figure.get_supxlabel()}"
+    return " ".join(text.replace("-\n", "-").split())  # a line may break at a hyphen
 
 
 def image_tag(figure: Figure) -> str:

@@ -24,7 +24,7 @@ def titled_figure(
     title: str, note: str, height: float, rows: int, columns: int, **shared: Any
 ) -> tuple[Figure, Any]:
     """Axes under a title that states the message, and over a note on the evidence."""
-    title, note = textwrap.fill(" ".join(title.split()), 78), textwrap.fill(" ".join(note.split()), 130)
+    title, note = _even_lines(" ".join(title.split()), 78), textwrap.fill(" ".join(note.split()), 130)
     figure = Figure((WIDTH, height + 0.3 * title.count("\n") + 0.18 * note.count("\n")), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontsize=FONT + 2, fontweight="bold")
     figure.supxlabel(note, x=0.01, ha="left", fontsize=FONT - 2, color=NEUTRAL)
@@ -33,6 +33,13 @@ def titled_figure(
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=FONT - 1)
     return figure, axes
+
+
+def _even_lines(text: str, width: int) -> str:
+    """As few lines as the width allows, of like length, so that no word is left alone on the last."""
+    count = len(textwrap.wrap(text, width))
+    narrowest = next(w for w in range(30, width + 1) if len(textwrap.wrap(text, w)) == count)
+    return textwrap.fill(text, narrowest)
 
 
 def _panels(values: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:

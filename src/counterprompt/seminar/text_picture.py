@@ -36,7 +36,7 @@ def marked_texts(original: str, texts: Mapping[str, str], title: str, note: str)
 def _laid_out(original: str, edited: str) -> Iterator[tuple[int, int, str, str]]:
     column = row = 0
     for kind, text in pieces(original, edited):
-        for word in re.findall(r"\S+|\s", f"[{text}]" if kind == "del" else text):
+        for word in re.findall(r"\S+|\s", f"[{text.strip()}]" if kind == "del" else text):
             if not word.isspace():
                 if column + len(word) > COLUMNS:
                     column, row = 0, row + 1
