@@ -90,6 +90,7 @@ def test_a_notebook_runs_with_formulas_a_text_explorer_and_checks(lab, page):
     lab(ROOT / "notebooks" / "00_start_here.ipynb")
     page.locator(".jp-MarkdownCell mjx-container mjx-mfrac").first.wait_for()
     assert page.locator("mjx-merror").count() == 0
+    assert "paraphrases move the model" in page.locator(".jp-OutputArea img").first.get_attribute("alt")
 
     box, view = page.locator(".widget-textarea textarea"), page.locator(".widget-html-content")
     box.fill("The woman says that her knee <b>hurts</b>.")

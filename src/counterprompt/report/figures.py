@@ -33,11 +33,22 @@ class Figures:
         self._write(f"{name}.pdf", _render(figure, format="pdf", metadata={"CreationDate": None}))
         described = {"Software": None, "Description": alt}
         self._write(f"{name}.png", _render(figure, format="png", dpi=150, metadata=described))
+        if person_present():  # JupyterLab reads alt text only from HTML
+            display({"text/html": image_tag(figure), "text/plain": alt}, raw=True)
+            return
         metadata = {"image/png": {"alt": alt, "figure": name}}
         display({"image/png": _preview(figure), "text/plain": alt}, metadata=metadata, raw=True)
 
     def _write(self, name: str, content: str | bytes) -> None:
         write_atomically(Path(os.environ.get(STAGING_VARIABLE) or self.folder) / name, content)
+
+
+def person_present() -> bool:
+    """Whether someone is running this cell: a front end offers a keyboard, and papermill does not."""
+    from IPython import get_ipython
+
+    request = getattr(get_ipython(), "parent_header", {})
+    return bool(request.get("content", {}).get("allow_stdin"))
 
 
 def alt_text(figure: Figure) -> str:

@@ -1,4 +1,4 @@
-"""Show an explorer: as widgets to a person, and as a saved picture when a notebook is rebuilt."""
+"""Show an explorer's widgets. A rebuild gets a still picture, since widgets are stored under random ids."""
 
 from collections.abc import Callable, Mapping
 from html import escape
@@ -7,14 +7,6 @@ from typing import Any
 from counterprompt.errors import InputError
 
 STATIC_NOTE = "*This is a still picture. Run the cell in JupyterLab to get the controls.*"
-
-
-def person_present() -> bool:
-    """A front end offers a keyboard; papermill does not, and would store widgets under random ids."""
-    from IPython import get_ipython
-
-    request = getattr(get_ipython(), "parent_header", {})
-    return bool(request.get("content", {}).get("allow_stdin"))
 
 
 def show_controls(controls: Mapping[str, Any], page: Callable[..., str]) -> None:

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from counterprompt.planning import power
 from counterprompt.report import Figures, lines, say
-from counterprompt.report.figures import image_tag
-from counterprompt.seminar.live import STATIC_NOTE, person_present, show_controls
+from counterprompt.report.figures import image_tag, person_present
+from counterprompt.seminar.live import STATIC_NOTE, show_controls
 
 EFFECTS = [step / 10 for step in range(11)]
 NOISES = [0.1, 0.25, 0.5, 0.75, 1.0]

@@ -8,7 +8,8 @@ from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.errors import InputError
 from counterprompt.report import Figures, say
 from counterprompt.report.differences import as_html
-from counterprompt.seminar.live import STATIC_NOTE, person_present, show_controls
+from counterprompt.report.figures import person_present
+from counterprompt.seminar.live import STATIC_NOTE, show_controls
 from counterprompt.seminar.text_picture import marked_texts
 
 LONGEST = 5000  # characters; the page is redrawn at every key
