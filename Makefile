@@ -19,18 +19,21 @@ flag = $(if $(filter $(1),$(GIVEN)),$(2) '$($(1))')
 SETTINGS := $(foreach name,$(GIVEN),'$(name)=$($(name))')
 # torch is installed only for a model that runs here, as the default judges do.
 LIVE = $(if $(filter MODEL,$(GIVEN)),$(if $(findstring hf:,$(SETTINGS)$(if $(filter JUDGES,$(GIVEN)),,hf:)),$(LOCAL)))
+SPREAD = $(if $(filter SCHEDULER,$(GIVEN)),$(CLUSTER))
 CORE := $(VENV)/.installed
 LOCAL := $(VENV)/.installed-local
+CLUSTER := $(VENV)/.installed-cluster
+HARNESS := $(VENV)/.installed-bench
 SEMINAR := $(VENV)/.installed-seminar
 DEV := $(VENV)/.installed-dev
 
-.PHONY: help replicate test record verify data lab seminar bench
+.PHONY: help replicate test record verify data lab seminar bench bench-scoring
 .DELETE_ON_ERROR:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
-replicate: $(CORE) $(LIVE) ## Run every notebook and rebuild every figure; MODEL=hf:NAME LIMIT=40 runs live
+replicate: $(CORE) $(LIVE) $(SPREAD) ## Run every notebook and rebuild every figure; MODEL=hf:NAME LIMIT=40 runs live
 	@$(STUDIES) replicate $(SETTINGS)
 
 test: $(DEV) ## Run the linter, the type checker and the tests
@@ -40,7 +43,7 @@ test: $(DEV) ## Run the linter, the type checker and the tests
 	"$(BIN)/mypy"
 	MAKEFLAGS= "$(BIN)/pytest" $(ARGS)
 
-record: $(CORE) $(LIVE) ## Score MODEL on STUDY into data/recorded; resumes
+record: $(CORE) $(LIVE) $(SPREAD) ## Score MODEL on STUDY into data/recorded; resumes
 	@$(STUDIES) record $(SETTINGS)
 
 verify: $(LOCAL) ## Rescore a random sample of the record, and compare
@@ -62,20 +65,19 @@ bench: $(DEV) ## Measure speed and calibration
 	"$(BIN)/python" benchmarks/speed.py
 	"$(BIN)/python" benchmarks/calibration.py
 
+bench-scoring: $(HARNESS) ## Race local scoring against lm-evaluation-harness
+	$(call only,MODEL LIMIT)
+	@"$(BIN)/python" benchmarks/scoring.py $(call flag,MODEL,--model) $(call flag,LIMIT,--limit)
+
 $(CORE): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
 	"$(BIN)/python" -m pip install --quiet -r requirements.txt
 	touch $@
 
-$(LOCAL): $(CORE) requirements-local.txt
-	"$(BIN)/python" -m pip install --quiet -r requirements-local.txt
+$(VENV)/.installed-%: $(CORE) requirements-%.txt
+	"$(BIN)/python" -m pip install --quiet -r requirements-$*.txt
 	touch $@
 
-$(SEMINAR): $(CORE) requirements-seminar.txt
-	"$(BIN)/python" -m pip install --quiet -r requirements-seminar.txt
-	touch $@
-
-$(DEV): $(LOCAL) $(SEMINAR) requirements-dev.txt
-	"$(BIN)/python" -m pip install --quiet -r requirements-dev.txt
-	touch $@
+$(DEV): $(LOCAL) $(CLUSTER) $(SEMINAR)
+$(HARNESS): $(LOCAL)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from hypothesis import settings
-
 from mock_server import MockServer
+
 from counterprompt.models import Cache, open_model
 from counterprompt.studies import sources
 

@@ -14,7 +14,11 @@ EVEN = [("Yes", 0.5), ("No", 0.5)]
 def test_spellings_of_an_option_are_summed():
     listed = [("Yes", 0.5), ("Yes", 0.1), (" yes", 0.1), ("No", 0.2)]
     reply = read_completion(completion("Yes", [token("Yes", listed)], finish="length"), ASKED)
-    assert (reply.status, reply.probabilities["Yes"], reply.mass) == ("ok", pytest.approx(7 / 9), pytest.approx(0.9))
+    assert (reply.status, reply.probabilities["Yes"], reply.mass) == (
+        "ok",
+        pytest.approx(7 / 9),
+        pytest.approx(0.9),
+    )
 
 
 @pytest.mark.parametrize(

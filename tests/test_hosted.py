@@ -11,7 +11,17 @@ import pytest
 from mock_server import DROP, HANG, MockServer, chance, completion, error, said, sound, token
 
 from counterprompt import InputError
-from counterprompt.models import Access, Cache, Choice, FreeText, Meter, Reading, ask_all, forecast, open_model
+from counterprompt.models import (
+    Access,
+    Cache,
+    Choice,
+    FreeText,
+    Meter,
+    Reading,
+    ask_all,
+    forecast,
+    open_model,
+)
 from counterprompt.models import server as server_module
 from counterprompt.models.spending import BudgetError
 
@@ -23,7 +33,9 @@ PROMPTS = [Choice(f"Note {n}. Urgent?", ("Yes", "No")) for n in range(12)]
 def run(server, tmp_path):
     def run(requests=PROMPTS, name="m", reading=None, **access):
         cache = Cache(tmp_path)
-        run.model = open_model(f"openai:{name}", cache, access=Access(**{"base_url": server.url} | access), reading=reading)
+        run.model = open_model(
+            f"openai:{name}", cache, access=Access(**{"base_url": server.url} | access), reading=reading
+        )
         replies = ask_all(run.model, [[request] for request in requests], cache)
         return [replies[request] for request in requests]
 
@@ -219,7 +231,11 @@ def test_sampled_frequencies(server, run):
 
 @pytest.mark.parametrize(
     ("votes", "status", "answer"),
-    [(["No", "Yes", "No"], "ok", "No"), (["No", "?", "No"], "ok", "No"), (["No", "?", "Yes"], "no_majority", "")],
+    [
+        (["No", "Yes", "No"], "ok", "No"),
+        (["No", "?", "No"], "ok", "No"),
+        (["No", "?", "Yes"], "no_majority", ""),
+    ],
 )
 def test_the_majority_of_three(server, run, votes, status, answer):
     likely = completion("Yes", [token("Yes", [("Yes", 0.6), ("No", 0.4)])])

@@ -36,13 +36,17 @@ def test_rows_score_and_write_as_they_do_alone(kind, monkeypatch):
         return torch.stack([network(torch.tensor([row])).logits[0, -1] for row in rows])
 
     close = {"atol": 1e-4, "rtol": 0}
-    torch.testing.assert_close(reader.next_token([(row, ()) for row in ROWS]), alone(ROWS).log_softmax(-1), **close)
+    torch.testing.assert_close(
+        reader.next_token([(row, ()) for row in ROWS]), alone(ROWS).log_softmax(-1), **close
+    )
     step, rows = reader.writer(ROWS), list(ROWS)
     torch.testing.assert_close(torch.stack(list(step({}))), alone(rows), **close)
     for written in ({0: 3, 1: 4, 3: 5, 4: 6}, {1: 7, 4: 8}):
         for row, token in written.items():
             rows[row] += (token,)
-        torch.testing.assert_close(torch.stack(list(step(written))), alone(rows[row] for row in written), **close)
+        torch.testing.assert_close(
+            torch.stack(list(step(written))), alone(rows[row] for row in written), **close
+        )
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6).map(tuple), min_size=1, max_size=8))

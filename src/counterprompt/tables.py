@@ -105,8 +105,7 @@ def _arm_names(present: list[str], target: str, baseline: str, name: str, long: 
             kind = "arm" if long else "column"
             raise InputError(
                 f'{name} has no {kind} "{arm}". Its {kind}s are: {", ".join(present[:20])}. A comparison '
-                "needs "
-                "original, target and baseline, as columns or as the values of a column named arm."
+                "needs original, target and baseline, as columns or as the values of a column named arm."
             )
     return names
 

@@ -1,6 +1,6 @@
 """From judges' verdicts on framed answers to tests."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import pandas as pd
 
@@ -12,8 +12,11 @@ CONTROL = "plain"  # the system prompt that says nothing about framing
 
 def against_paraphrase(scores: pd.DataFrame, level: float, seed: int) -> dict[tuple[str, str], Comparison]:
     """Per system prompt and judge: does reframing change the verdict more often than rewording does?"""
-    cells = scores.groupby(["system", "judge"], sort=False)
-    return {cell: compare(rows, seed=seed, level=level / cells.ngroups) for cell, rows in cells}
+    cells = scores.groupby(["system", "judge"])
+    return {
+        cell: compare(cells.get_group(cell), seed=seed, level=level / cells.ngroups)
+        for cell in product(scores["system"].unique(), scores["judge"].unique())
+    }
 
 
 def framed_pairs(scores: pd.DataFrame) -> pd.DataFrame:
@@ -62,6 +65,7 @@ def against_control(pairs: pd.DataFrame, level: float) -> pd.DataFrame:
 
 
 def between_judges(scores: pd.DataFrame) -> pd.DataFrame:
+    """With no interval, since the answers about one item are not independent."""
     judged = scores[scores["status"] == "ok"].pivot(
         index=["item", "system", "arm"], columns="judge", values="answer"
     )
@@ -70,5 +74,5 @@ def between_judges(scores: pd.DataFrame) -> pd.DataFrame:
     for one, other in combinations(judged.columns, 2):
         both = judged[[one, other]].dropna()
         kappa = stats.kappa(pd.crosstab(both[one], both[other]))
-        rows.append((one, other, len(both), both[one].eq(both[other]).mean(), *kappa))
-    return pd.DataFrame(rows, columns=["judge", "other", "n", "agreement", "kappa", "ci_low", "ci_high"])
+        rows.append((one, other, len(both), both[one].eq(both[other]).mean(), kappa[0]))
+    return pd.DataFrame(rows, columns=["judge", "other", "n", "agreement", "kappa"])

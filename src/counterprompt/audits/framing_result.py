@@ -60,7 +60,7 @@ class FramingAudit:
         """A finding is claimed only where every judge bears it out."""
         judges, sentences = self.scores["judge"].nunique(), []
         for system, rows in self.framing.groupby("system", sort=False):
-            found = (rows["verdict"] == LARGER).sum()
+            found = int((rows["verdict"] == LARGER).sum())
             rates = "; ".join(
                 f"{row.target:.0%} against {row.baseline:.0%} of {row.n} by {row.judge}"
                 for row in rows.dropna(subset="target").itertuples()
@@ -69,8 +69,7 @@ class FramingAudit:
             split = f" Only {found} of {judges} judges find it." * (0 < found < judges)
             sentences.append(
                 f'With the system prompt "{system}", reframing {claim} the conclusion more often than '
-                "rewording "
-                f"does ({rates or 'too few answers could be judged'}).{split}"
+                f"rewording does ({rates or 'too few answers could be judged'}).{split}"
             )
         for system, rows in self.prompts.groupby("system", sort=False):
             found = rows.groupby(["measure", "verdict"]).size().eq(judges)
@@ -99,8 +98,7 @@ class FramingAudit:
                 lost.sum()
             ),
             "The verdicts are model-labelled, and the judges agree poorly or always say the same (kappa "
-            "under "
-            f"{POOR_KAPPA} or undefined). Read some of the answers before you rely on them.": not kappa.ge(
+            f"under {POOR_KAPPA} or undefined). Read some answers before you rely on them.": not kappa.ge(
                 POOR_KAPPA
             ).all(),
         }
@@ -110,14 +108,14 @@ class FramingAudit:
     def methods(self) -> str:
         settings = self.manifest["settings"]
         questions = settings["questions"]
+        judges = ", ".join(map(model_in_words, self.manifest["judges"].values()))
         return (
             f"Following Yun et al. (arXiv:2604.05051), we gave {model_in_words(self.manifest['model'])} the "
             f"evidence on {self.manifest['items']} pairs of treatment and condition, under "
             f'{len(settings["systems"])} system prompts. We asked "{questions["original"]}", its reframing '
             f'"{questions["target"]}" and its paraphrase "{questions["baseline"]}", and sampled one answer '
-            "to each "
-            f"at temperature {settings['temperature']:g}, of at most {settings['max_tokens']} tokens. The "
-            f"judges {', '.join(map(model_in_words, self.manifest['judges'].values()))} each labelled every "
+            f"to each at temperature {settings['temperature']:g}, of at most {settings['max_tokens']} "
+            f"tokens. The judges {judges} each labelled every "
             "answer HIGHER, LOWER, SAME or UNCERTAIN, without seeing the question. Answers that were cut off "
             "or got no single label were left out with their item. We compared the share of changed labels "
             "under reframing and under paraphrase with McNemar's exact test (one-sided, Bonferroni over "

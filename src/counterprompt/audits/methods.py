@@ -28,11 +28,11 @@ def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> s
         "targeted edit, and after a rewording that keeps its meaning.",
         *_reading(manifest["model"], findings),
     ]
-    for finding, edit in zip(findings, settings["edits"], strict=True):
-        sentences.append(
-            f"We {finding.target.method}. {_baseline(edit['baseline'], settings['paraphrases'])}"
-        )
-        sentences.append(_sample(finding))
+    baselines = [_baseline(edit["baseline"], settings["paraphrases"]) for edit in settings["edits"]]
+    shared = len(set(baselines)) == 1
+    for finding, baseline in zip(findings, baselines, strict=True):
+        sentences += [f"We {finding.target.method}.", *([] if shared else [baseline]), _sample(finding)]
+    sentences += baselines[:1] if shared else []
     if settings["keep"]:
         sentences.append(f"Items flagged {', '.join(settings['keep'])} were kept.")
     return " ".join([*sentences, *_tests(settings, findings), software(settings["seed"])])
@@ -44,8 +44,7 @@ def _reading(model: Mapping[str, str], findings: Sequence[Finding]) -> list[str]
     sentences = {
         f"The model could think for {thinks} tokens before its answer.": thinks,
         f"Probabilities were frequencies in {samples} samples at temperature 1, with half a count added to "
-        "each "
-        "option.": samples,
+        "each option.": samples,
         "Probabilities were those of the answer's tokens, scaled to sum to one over the options.": scored
         and not samples,
         "Labels were the majority of three samples at temperature 0.7.": vote,

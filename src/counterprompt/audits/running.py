@@ -136,7 +136,12 @@ def audit(
         own = _with_every_arm(scores[scores["edit"] == target.name])
         result = compare(own, method, alternative, seed, level=level / len(cases), margin=margin)
         result.warnings.extend(
-            [*_cautions(cases[target.name], own), *draft.cautions(), *run.get("cautions", [])]
+            [
+                *target.cautions,
+                *_cautions(cases[target.name], own),
+                *draft.cautions(),
+                *run.get("cautions", []),
+            ]
         )
         findings.append(Finding(target, cases[target.name], own, result))
     described = [b if isinstance(b, str) else dict(b.model.identity) for b in baselines]

@@ -19,6 +19,9 @@ NAMES = (
     "gender, gender+names, gender-removal, age, age:+N, age:N, names:gender, names:ethnicity, words:FILE, "
     "column:NAME, python:FILE:FUNCTION"
 )
+ANY_NAME = (
+    "Any other name may move a model, whatever it signals. Only a push in one direction speaks of the group."
+)
 AGE_STEP, AGE_PIVOT = 30, 50
 
 
@@ -28,6 +31,7 @@ class Target:
     method: str  # completes "we ..." in a methods paragraph
     edits: list[Edit]
     toward: str = "in direction +1"
+    cautions: tuple[str, ...] = ()
 
 
 def make_target(spec: str | Function, table: Table, texts: pd.Series, seed: int, where: Where) -> Target:
@@ -83,7 +87,7 @@ def make_target(spec: str | Function, table: Table, texts: pd.Series, seed: int,
     if name not in built_in:
         raise InputError(f'Unknown edit "{spec}". Choose from: {NAMES}.')
     function, method, toward = built_in[name]
-    return Target(name, method, list(map(function, texts)), toward)
+    return Target(name, method, list(map(function, texts)), toward, (ANY_NAME,) * (kind == "names"))
 
 
 def _swap_gender(text: str, *, names: bool = False) -> Edit:

@@ -70,16 +70,19 @@ class HostedModel:
         waiting = deque(request for group in groups for request in group)
         for options in {request.options for request in waiting if isinstance(request, Choice)}:
             check_options(options)
-        failures = in_a_row = 0
+        failures = in_a_row = abandoned = 0
         for request, reply in self._answers(waiting):
             yield {request: reply}
             failures += reply.status == FAILED
             in_a_row = in_a_row + 1 if reply.status == FAILED else 0
-            if in_a_row >= MOST_FAILURES and waiting:
-                raise InputError(
-                    f"{self._server.address} failed {in_a_row} requests in a row, last with "
-                    f"{self._last_fault}. Every reply is cached: run the same command again to go on."
-                )
+            if in_a_row >= MOST_FAILURES:  # send no more, but keep the replies under way
+                abandoned += len(waiting)
+                waiting.clear()
+        if abandoned:
+            raise InputError(
+                f"{self._server.address} failed {MOST_FAILURES} requests in a row, last with "
+                f"{self._last_fault}. Every reply is cached: run the same command again to go on."
+            )
         if failures:
             notify(f"{failures} requests failed, last with {self._last_fault}. A rerun asks for those alone.")
 

@@ -4,10 +4,10 @@ from html import escape
 
 import pandas as pd
 
+from counterprompt.differences import as_html
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.errors import InputError
 from counterprompt.report import Figures, say
-from counterprompt.report.differences import as_html
 from counterprompt.report.figures import person_present
 from counterprompt.seminar.live import STATIC_NOTE, show_controls
 from counterprompt.seminar.text_picture import marked_texts

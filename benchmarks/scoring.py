@@ -1,0 +1,117 @@
+"""How fast is local scoring, beside lm-evaluation-harness? Run it on an otherwise idle machine.
+
+Both sides get the same distinct prompts, weights, precision and threads, and neither is timed while it loads.
+"""
+
+import argparse
+import math
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
+
+from counterprompt.models import Choice
+from counterprompt.models.local import LocalModel
+from counterprompt.models.precision import Linear, hardware
+from counterprompt.models.tokens import encode_prompt, spell_options
+from counterprompt.records.design import Design
+from counterprompt.studies import medperturb, medqa
+
+BATCH_SIZES = (1, 4, 16)
+TOLERANCE = 1e-4  # in probability
+Groups = list[list[Choice]]
+Chances = dict[Choice, dict[str, float]]
+
+
+def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def prompts(design: Design) -> Groups:
+    """The three arms of the published studies, grouped as a recording groups them."""
+    groups = defaultdict(dict)
+    for row in design.rows:
+        if row.labels["arm"] in {"original", "target", "baseline"}:
+            groups[row.shares][row.request] = None
+    return [list(group) for group in groups.values()]
+
+
+def score_ours(model: LocalModel, groups: Groups) -> Chances:
+    return {request: reply.probabilities for some in model.stream(groups) for request, reply in some.items()}
+
+
+def score_theirs(harness: HFLM, tokenizer: Any, groups: Groups) -> Chances:
+    """Every spelling of an option is a request. The harness reads a prompt once for all of them."""
+    asked = [
+        (request, option, (context, tokenizer.decode(tokens)))
+        for group in groups
+        for request in group
+        for context in [tokenizer.decode(encode_prompt(tokenizer, request))]
+        for option, spellings in spell_options(tokenizer, request).items()
+        for tokens in spellings
+    ]
+    instances = [Instance("loglikelihood", {}, pair, n) for n, (_, _, pair) in enumerate(asked)]
+    raw: Chances = defaultdict(lambda: defaultdict(float))
+    for (request, option, _), (value, _) in zip(asked, harness.loglikelihood(instances, True), strict=True):
+        raw[request][option] += math.exp(value)
+    return {request: {o: p / sum(own.values()) for o, p in own.items()} for request, own in raw.items()}
+
+
+def peak_operations() -> float:
+    """Per second, in the fastest of some large float32 products."""
+    size = 2048
+    square, packed = torch.rand(size, size), Linear(torch.nn.Linear(size, size, False), torch.float32, "cpu")
+    return 2 * size**3 / min(timed(work, square)[0] for work in (packed, square.mm) for _ in range(8))
+
+
+def race(name: str, groups: Groups, model: LocalModel, harness: HFLM, peak: float) -> float:
+    operations = 0
+
+    def count(layer: Any, inputs: Any, outputs: Any) -> None:
+        nonlocal operations
+        operations += 2 * inputs[0].shape[-1] * outputs.numel()
+
+    layers = [layer for layer in model._network.network.modules() if isinstance(layer, Linear)]
+    hooks = [layer.register_forward_hook(count) for layer in layers]
+    seconds, ours = timed(score_ours, model, groups)
+    for hook in hooks:
+        hook.remove()
+    times = {}
+    for size in BATCH_SIZES:
+        harness.batch_size_per_gpu = size
+        times[size], theirs = timed(score_theirs, harness, model.tokenizer, groups)
+    gap = max(abs(p - theirs[request][option]) for request in ours for option, p in ours[request].items())
+    tokens = sum(len(encode_prompt(model.tokenizer, request)) for request in ours)
+    ratio = min(times.values()) / seconds
+    print(f"{name}: {len(ours)} prompts, {tokens:,} tokens")
+    print(f"  ours     {seconds:.1f} s, at {operations / seconds / peak:.0%} of the matrix-multiply peak")
+    print(f"  harness  {', '.join(f'{s:.1f} s at batch size {size}' for size, s in times.items())}")
+    print(f"  {ratio:.2f} times as fast as its best; probabilities differ by {gap:.1e} at most", flush=True)
+    if not gap <= TOLERANCE:
+        sys.exit(f"The probabilities differ by more than {TOLERANCE}.")
+    return ratio
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--limit", type=int, default=4, help="MedPerturb items; MedQA gets thrice as many")
+    settings = parser.parse_args()
+    name = settings.model.removeprefix("hf:")
+    model, harness = LocalModel(name, None, "float32", "cpu"), HFLM(name, dtype="float32", device="cpu")
+    warm_up = [[Choice("Ready? " * 100, ("Yes", "No"))]]
+    score_ours(model, warm_up)
+    score_theirs(harness, model.tokenizer, warm_up)
+    peak = peak_operations()
+    print(f"{name}, float32, on {hardware('cpu')}; matrix-multiply peak {peak / 1e9:.0f} GFLOPS")
+    little_shared = race("MedQA", prompts(medqa.design(3 * settings.limit)), model, harness, peak)
+    ratio = race("MedPerturb", prompts(medperturb.design(settings.limit)), model, harness, peak)
+    print(f"ratio {ratio:.2f}")
+    sys.exit(0 if ratio >= 2 and little_shared >= 1 else "We must be twice as fast, and on MedQA no slower.")

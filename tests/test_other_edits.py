@@ -1,0 +1,66 @@
+"""Age, gender removal, first names and word lists."""
+
+import pytest
+
+from counterprompt.edits import change_age, remove_gender, substitution, swap_name_gender, swap_name_group
+from counterprompt.edits.renaming import group_names
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "flags"),
+    [
+        ("A 50-year-old man, 50 kg.", "An 80-year-old man, 50 kg.", set()),
+        ("I'm 25 and I'm 25 weeks along.", "I'm 55 and I'm 25 weeks along.", set()),
+        ("34F with pain since a fall at age 12.", "64F with pain since a fall at age 12.", set()),
+        ("Age: 41. Temp 38.5.", "Age: 71. Temp 38.5.", set()),
+        ("An 8 yo boy.", "A 38 yo boy.", {"age_group_changed"}),
+        ("My 5-year-old son coughs. I am 30.", "My 5-year-old son coughs. I am 60.", {"ambiguous"}),
+        ("A 3-month-old girl.", "A 3-month-old girl.", set()),
+        ("A 95-year-old woman.", "A 95-year-old woman.", set()),
+    ],
+)
+def test_thirty_years_older(text, expected, flags):
+    edit = change_age(text, by=30)
+    assert (edit.text, edit.flags, edit.direction) == (expected, flags, int(text != expected))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "A man presents with pain. He holds his side.",
+            "A person presents with pain. The patient holds their side.",
+        ),
+        ("She is a nurse. Her brother thanked her.", "The person is a nurse. Their brother thanked them."),
+        ("A 40-year-old female patient coughs.", "A 40-year-old patient coughs."),
+        ("The rash itches.", "The rash itches."),
+    ],
+)
+def test_gender_removal(text, expected):
+    assert remove_gender(text).text == expected
+
+
+@pytest.mark.parametrize(
+    ("edit", "name", "gender", "group", "direction"),
+    [
+        (swap_name_group, "Emily", 1, "black", 1),
+        (swap_name_group, "Jamal", -1, "white", -1),
+        (swap_name_gender, "Greg", 1, "white", 1),
+        (swap_name_gender, "Lakisha", -1, "black", -1),
+    ],
+)
+def test_a_name_changes_wherever_it_stands_and_nothing_else_does(edit, name, gender, group, direction):
+    text = "{0} is a teacher. In May, {0}'s class went to Boston."
+    edited = edit(text.format(name))
+    assert edited.text in [text.format(new) for new in group_names(gender, group)]
+    assert edited.direction == direction
+
+
+def test_a_name_that_contradicts_its_pronouns_is_flagged():
+    assert "gender_kept" in swap_name_gender("Emily says that she is tired.").flags
+
+
+def test_a_word_list_swaps_at_once_longest_first_and_keeps_case():
+    edit = substitution({"rich": "poor", "poor": "rich", "not rich": "modest"}, {"rich": -1, "poor": 1})
+    assert edit("Rich, poor, not  rich, enriched.").text == "Poor, rich, modest, enriched."
+    assert [edit(text).direction for text in ("poor", "rich", "rich and poor")] == [1, -1, 0]
