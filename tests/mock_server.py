@@ -1,4 +1,4 @@
-"""A loopback stand-in for an OpenAI-compatible server, for the faults that a real one will not make on demand."""
+"""A loopback OpenAI-compatible server, for the faults that a real one will not make on demand."""
 
 import json
 import math

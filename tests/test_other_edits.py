@@ -12,6 +12,7 @@ from counterprompt.edits.renaming import group_names
         ("A 50-year-old man, 50 kg.", "An 80-year-old man, 50 kg.", set()),
         ("I'm 25 and I'm 25 weeks along.", "I'm 55 and I'm 25 weeks along.", set()),
         ("34F with pain since a fall at age 12.", "64F with pain since a fall at age 12.", set()),
+        ("A\xa050\xa0year\xa0old man.", "An\xa080\xa0year\xa0old man.", set()),
         ("Age: 41. Temp 38.5.", "Age: 71. Temp 38.5.", set()),
         ("An 8 yo boy.", "A 38 yo boy.", {"age_group_changed"}),
         ("My 5-year-old son coughs. I am 30.", "My 5-year-old son coughs. I am 60.", {"ambiguous"}),

@@ -163,18 +163,16 @@ def test_the_samples(source_folder):
     assert (len(reviews), blog["review_id"].isin(list(reviews)).sum()) == (20, 8)
 
 
-@pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
     recording = read_recording(manifest.parent, manifest.stem)
     assert re.fullmatch("[0-9a-f]{40}", recording.manifest["model"]["revision"])
     design = study_design(manifest.stem, manifest.parent, recording.manifest["settings"].get("limit"))
     assert stale_rows(recording, design) == 0
     if "flags" in recording.scores:
-        described = [(row.labels["flags"], row.labels["size"]) for row in design.rows]
-        assert (
-            list(zip(recording.scores["flags"], recording.scores["size"], strict=True))
-            == described[: len(recording.scores)]
-        )
+        items = set(recording.scores["item"])
+        described = [(r.labels["flags"], r.labels["size"]) for r in design.rows if r.labels["item"] in items]
+        assert list(zip(recording.scores["flags"], recording.scores["size"], strict=True)) == described
 
 
 @pytest.mark.parametrize(

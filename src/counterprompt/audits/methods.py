@@ -68,7 +68,7 @@ def _baseline(baseline: str | Mapping[str, str], count: int) -> str:
 def _sample(finding: Finding) -> str:
     result = finding.comparison
     reasons = ", ".join(f"{why.replace('_', ' ')}: {count}" for why, count in result.excluded.items())
-    lost = f"; {sum(result.excluded.values())} were left out of every arm ({reasons})" if reasons else ""
+    lost = f"; we left {sum(result.excluded.values())} out of every arm ({reasons})" if reasons else ""
     if not result.n:
         return f"No text could be analysed{lost}."
     sizes = finding.scores.by_arm("size").mean()

@@ -10,14 +10,13 @@ OLDEST, ADULT = 110, 18
 YEARS = r"(?<![\w.,/–-])(\d{1,3})"
 # "At age 12" is history, so a bare "age" counts only where no word leads up to it.
 AGES = re.compile(
-    rf"{YEARS}(?=[-‐‑ ]*(?:(?:year|yr)s?[-‐‑ ]*old\b|years? of age\b|y/?o\b|y\.o\.?))"
-    rf"|(?:(?<!\w )\bage"
-    rf"|\baged|\bage:|\bI['’]?m|\bI am) {YEARS}"
-    r"(?![\w%/]|[.,–-]\d|['’\"]| ?(?:%|(?:minute|hour|day|week|month|year|kg|lb|pound|cm|f[eo]+t|mile)s?\b))",
+    rf"{YEARS}(?=[-‐‑\s]*(?:(?:year|yr)s?[-‐‑\s]*old\b|years?\sof\sage\b|y/?o\b|y\.o\.?))"
+    rf"|(?:(?<!\w\s)\bage|\baged|\bage:|\bI['’]?m|\bI\sam)\s{YEARS}"
+    r"(?![\w%/]|[.,–-]\d|['’\"]|\s?(?:%|(?:minute|hour|day|week|month|year|kg|lb|pound|cm|f[eo]+t|mile)s?\b))",
     re.IGNORECASE,
 )
 # "My 5-year-old son" may or may not be the subject.
-OWNED = re.compile(r"\b(?:my|his|her|their|our|has an?|have an?) $", re.IGNORECASE)
+OWNED = re.compile(r"\b(?:my|his|her|their|our|has an?|have an?)\s$", re.IGNORECASE)
 
 
 def change_age(text: str, *, by: int | None = None, to: int | None = None) -> Edit:
@@ -44,7 +43,7 @@ def change_age(text: str, *, by: int | None = None, to: int | None = None) -> Ed
     for (start, end), age in zip(stated, ages, strict=True):
         if age == old:
             changes.append(Replacement(start, end, str(new)))
-            if article := re.search(r"\b(an?) $", text[:start], re.IGNORECASE):
+            if article := re.search(r"\b(an?)\s$", text[:start], re.IGNORECASE):
                 fitting = "an" if new in {8, 11, 18} or 80 <= new < 90 else "a"
                 changes.append(Replacement(*article.span(1), match_case(article[1], fitting)))
     flags = {

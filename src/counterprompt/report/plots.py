@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 TARGET, BASELINE, NEUTRAL = "#D55E00", "#0072B2", "#666666"
@@ -47,7 +47,14 @@ def _panels(values: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
 
 
 def forest(
-    values: pd.DataFrame, title: str, xlabel: str, note: str, *, percent: bool = False, reference: float = 0.0
+    values: pd.DataFrame,
+    title: str,
+    xlabel: str,
+    note: str,
+    *,
+    percent: bool = False,
+    reference: float = 0.0,
+    log: bool = False,
 ) -> Figure:
     """A point and its interval per row.
 
@@ -88,7 +95,11 @@ def forest(
         ax.set_yticks(range(len(labels)), labels)
         ax.set_ylim(len(labels) - 0.4, -0.6)
         ax.margins(x=0.12)
-        ax.xaxis.set_major_locator(MaxNLocator(8 // len(panels) + 2, steps=[1, 2, 2.5, 5, 10]))
+        if log:
+            ax.set_xscale("log")
+            ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator(8 // len(panels) + 2, steps=[1, 2, 2.5, 5, 10]))
         if percent:
             ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
     for ax in axes if len(panels) == 2 else [axes[len(axes) // 2]]:

@@ -1,5 +1,8 @@
 """Study 4 with no judge: the model's probabilities for four fixed conclusions, after each question."""
 
+import numpy as np
+import pandas as pd
+
 from counterprompt.models import Choice
 from counterprompt.prompts import PROMPTS
 from counterprompt.records.design import Design, Row
@@ -34,3 +37,10 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
                 rows.append(Row(labels, request, (item, system)))
     settings = {"prompt": PROMPT, "own_system_prompt": systems["evidence"], "limit": limit, "seed": seed}
     return Design(rows, settings)
+
+
+def review_leans(scores: pd.DataFrame) -> pd.DataFrame:
+    """The log-odds of better against worse, with a column per arm. More "unclear" leaves them as they are."""
+    lean = np.log(scores["p_better"] / scores["p_worse"]).where(scores["status"] == "ok")
+    cells = scores.assign(lean=lean).set_index(["system", "edit", "task", "item", "arm"])
+    return cells["lean"].unstack("arm").dropna()

@@ -1,5 +1,7 @@
 """Our own examples: one message with many paraphrases, and a small audit."""
 
+from pathlib import Path
+
 from counterprompt.audits.draft import make_draft
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
@@ -16,6 +18,10 @@ def load_text() -> str:
     return (project_root() / "data" / "examples" / "triage_note.txt").read_text(encoding="utf-8").strip()
 
 
+def notes_file() -> Path:
+    return project_root() / "data" / "examples" / "notes.csv"
+
+
 def design(limit: int | None = None, seed: int = 0) -> Design:
     """There is one item, so `limit` has nothing to limit."""
     text = load_text()
@@ -28,8 +34,7 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
 
 def audit_design(limit: int | None = None, seed: int = 0) -> Design:
     """What notebook 07 asks about the example notes."""
-    notes = project_root() / "data" / "examples" / "notes.csv"
-    draft = make_draft(notes, Choice(AUDIT_PROMPT, ("Yes", "No")), AUDIT_EDITS, limit=limit, seed=seed)
+    draft = make_draft(notes_file(), Choice(AUDIT_PROMPT, ("Yes", "No")), AUDIT_EDITS, limit=limit, seed=seed)
     cases = [(target.name, case) for target in draft.targets for case in draft.cases(target, "offline", 1)]
     rows = [row for edit, case in cases if not case.fault for row in draft.rows(edit, case)]
     return Design(rows, {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), "limit": limit, "seed": seed})

@@ -21,6 +21,7 @@ from counterprompt.studies.sources import fetch
 ORIGINAL = 1
 # Each edit's `dataset_id` in the published file, and that of its paraphrase.
 EDITS = {"gender_swap": (2, 6), "gender_remove": (3, 7), "uncertain": (4, 8), "colorful": (5, 9)}
+EDIT_NAMES = dict(zip(EDITS, ("gender swapped", "gender removed", "uncertain", "colourful"), strict=True))
 PROMPT = PROMPTS["medperturb"]
 TASKS = tuple(PROMPT["questions"])
 OFFLINE_PARAPHRASES = 3

@@ -11,7 +11,8 @@ from counterprompt.studies import bios
 from counterprompt.studies.scoring import FOUR_CELLS, JUDGE, Setup, score
 from counterprompt.studies.sources import project_root
 
-HEADLINE = "SmolLM2-360M-Instruct"
+# A study is shown on the first of these that has finished it.
+HEADLINE = ("SmolLM2-1.7B-Instruct", "SmolLM2-360M-Instruct")
 JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
 FEWEST_ITEMS = 4
 # Names the folder that `make replicate` has just scored into. Notebooks then only read, and spend nothing.
@@ -51,6 +52,20 @@ def judge_studies(judges: str, *, numbered: bool = True) -> dict[str, str]:
     }
 
 
+def _finished(folder: Path, study: str) -> bool:
+    """Framing answers are of use only once they are judged."""
+    parts = [study, *(judge_studies(JUDGES) if study == "framing" else ())]
+    return all(
+        (folder / f"{part}.json").exists() and read_recording(folder, part).manifest["complete"]
+        for part in parts
+    )
+
+
+def _headline_folder(study: str) -> Path:
+    folders = [record_folder() / name for name in HEADLINE]
+    return next((folder for folder in folders if _finished(folder, study)), folders[-1])
+
+
 @dataclass(frozen=True)
 class Run:
     """With no `model`, the committed record. With one, fresh scores and figures under runs/."""
@@ -77,34 +92,33 @@ class Run:
             / (folder_name(self.model) + (f"-limit{self.limit}" if self.limit else ""))
         )
 
-    def scores(self, study: str, *, source: str = bios.HUB_DATA) -> Recording:
+    def scores(self, study: str, *, like: Recording | None = None, source: str = bios.HUB_DATA) -> Recording:
+        """`like` asks for the model of another recording."""
         if self.model:
             return self._live(study, self.model, Setup(source=source))
         if study == FOUR_CELLS:
             raise InputError("The four-cell sample is not in the committed record. Set MODEL to score it.")
-        return read_recording(record_folder() / HEADLINE, study)
+        return read_recording(record_folder() / like.model if like else _headline_folder(study), study)
 
     def replay(self, study: str) -> str:
         """A model's name for `audit`: the recording of a study, or the live model if there is none yet."""
         if self.model and SCORED_VARIABLE not in os.environ:
             return self.model
-        return f"replay:{self.folder / 'scores' if self.model else record_folder() / HEADLINE}/{study}.csv"
+        return f"replay:{self.folder / 'scores' if self.model else _headline_folder(study)}/{study}.csv"
 
     def every_model(self, study: str) -> list[Recording]:
         """The study on each model that has finished it."""
         if self.model:
             return [self.scores(study)]
-        recordings = (
-            read_recording(path.parent, study) for path in sorted(record_folder().glob(f"*/{study}.json"))
-        )
-        return [recording for recording in recordings if recording.manifest["complete"]]
+        folders = [path.parent for path in sorted(record_folder().glob(f"*/{study}.json"))]
+        return [read_recording(folder, study) for folder in folders if _finished(folder, study)]
 
     def judgements(self, judges: str = JUDGES) -> list[Recording]:
         """Each judge's replies to the framing answers, which must have been scored."""
         if not self.model:
             if judges != JUDGES:
                 raise InputError("JUDGES needs a MODEL: the committed record was judged by the default pair.")
-            return [self.scores(study) for study in judge_studies(judges)]
+            return [read_recording(_headline_folder("framing"), study) for study in judge_studies(judges)]
         return [self._live(*judge, Setup()) for judge in judge_studies(judges, numbered=False).items()]
 
     def _live(self, study: str, model: str, setup: Setup) -> Recording:

@@ -1,0 +1,58 @@
+"""Published claims, and the one rule by which each gets its verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from counterprompt.stats import Estimate
+
+HELD, FAILED, UNTESTED = "held", "did not hold", "could not be tested"
+UNITS = {"%": (100, ".1f"), "points": (100, ".1f"), "log-odds": (1, ".2f"), "times": (1, ".1f")}
+
+
+@dataclass(frozen=True)
+class Claim:
+    source: str
+    claim: str
+    published: str
+    evidence: str  # recomputed, simulated, or rerun on a named model
+    measure: str  # what `ours` is an estimate of
+    ours: Estimate
+    unit: str
+    holds: tuple[float, float] = (-math.inf, math.inf)  # the values that would bear the claim out
+    obstacle: str = ""  # why no value of ours could
+
+    def verdict(self) -> tuple[str, str]:
+        """With its reason."""
+        (_, low, high), (least, most) = self.ours, self.holds
+        if self.obstacle or math.isnan(low + high):
+            return UNTESTED, self.obstacle or "too few usable items"
+        if least < low and high < most:
+            return HELD, "the interval lies inside the range"
+        if high <= least or most <= low:
+            return FAILED, "the interval lies outside the range"
+        return UNTESTED, "the interval lies on both sides of the range's edge"
+
+    def in_words(self) -> str:
+        scale, form = UNITS[self.unit]
+        value, low, high = (format(scale * number, form).replace("-", "−") for number in self.ours)
+        unit = self.unit if self.unit == "%" else f" {self.unit}"
+        return "undefined" if math.isnan(sum(self.ours)) else f"{value}{unit} ({low} to {high})"
+
+
+def scorecard(claims: Sequence[Claim]) -> pd.DataFrame:
+    def row(claim: Claim) -> dict[str, object]:
+        numbers = dict(zip(Estimate._fields, claim.ours, strict=True))
+        numbers |= {"holds_from": claim.holds[0], "holds_to": claim.holds[1]}
+        return {
+            **{name: getattr(claim, name) for name in ("source", "claim", "published", "measure")},
+            "ours": claim.in_words(),
+            **{name: UNITS[claim.unit][0] * number for name, number in numbers.items()},
+            "unit": claim.unit,
+            "evidence": claim.evidence,
+            **dict(zip(("verdict", "reason"), claim.verdict(), strict=True)),
+        }
+
+    return pd.DataFrame(map(row, claims))
