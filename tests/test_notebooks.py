@@ -9,6 +9,7 @@ import nbformat
 import pandas as pd
 import pytest
 from conftest import ROOT, SMALL_MODEL
+from mock_server import completion
 
 from counterprompt import InputError
 from counterprompt.studies import Run
@@ -85,6 +86,19 @@ def test_a_live_run_leaves_the_record_alone(source_folder, checkout):
         )
         assert "360M" not in prose
         assert " nan" not in prose
+
+
+def test_a_dry_run_sends_nothing_and_a_server_without_logprobs_stops_early(source_folder, checkout, server):
+    shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
+    server.answer = lambda body: completion("Yes")
+    settings = ["MODEL=openai:m", f"BASE_URL={server.url}", "JUDGES=openai:a,openai:b", "LIMIT=4"]
+    dry = make(checkout, "replicate", *settings, "DRY_RUN=true", "PRICES=1,2", "PARAPHRASER=openai:p")
+    assert (dry.returncode, server.requests) == (0, []), dry.stderr
+    assert all(part in dry.stdout for part in ("medqa on m: ", "paraphrased by p", "costing"))
+    result = make(checkout, "replicate", *settings)
+    assert result.returncode
+    assert "gave no probabilities on example" in result.stderr
+    assert 0 < len(server.requests) <= 21
 
 
 @pytest.mark.parametrize("failure", ["1 / 0", "import sys; sys.exit(0)"])

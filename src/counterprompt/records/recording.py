@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 from counterprompt.cautions import LOW_MASS
 from counterprompt.errors import InputError
 from counterprompt.files import file_sha256, text_sha256, write_atomically
-from counterprompt.models import Choice, Model, Reply, Request, request_hash
+from counterprompt.models import Choice, Model, Reading, Reply, Request, request_hash
 from counterprompt.records.design import Row
 from counterprompt.records.quotes import hide_quotes, restore_quotes
 
@@ -32,8 +32,17 @@ class Recording:
 
     @property
     def model(self) -> str:
-        """The model's short name, for prose and figures."""
-        return str(self.manifest["model"]["name"]).rpartition("/")[2]
+        """The model's short name, for prose and figures, with any rule that it was read by."""
+        identity, usual = self.manifest["model"], asdict(Reading())
+        rules = [
+            f" {key}={identity[key]}" for key in usual if identity.get(key) not in {None, str(usual[key])}
+        ]
+        return str(identity["name"]).rpartition("/")[2] + "".join(rules)
+
+    @property
+    def labels_only(self) -> bool:
+        """Whether options were chosen, but none has a probability."""
+        return "mass" in self.scores and self.scores["mass"].isna().all()
 
     @property
     def model_spec(self) -> str:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from counterprompt.report.plots import COLOURS, FONT, titled_figure
 
@@ -24,12 +24,12 @@ def dose_curve(values: pd.DataFrame, title: str, note: str) -> Figure:
             ax.plot([row["size"]] * 2, [row["low"], row["high"]], color=colour, alpha=0.5)
             marker = {"marker": "D", "markerfacecolor": "white"} if row["published"] else {"marker": "o"}
             ax.plot(row["size"], row["value"], color=colour, markersize=8, **marker)
-        # Names go on alternate levels above the data, since two edits can be all but equally large.
+        # Names go above the data, to either side in turn, since two edits can be all but equally large.
         for place, row in enumerate(rows[rows["role"] == "target"].to_dict("records")):
             ax.annotate(
-                row["label"],
+                row["label"].replace(" ", "\n"),
                 (row["size"], row["value"]),
-                (row["size"], 0.98 - 0.07 * (place % 2)),
+                (row["size"], 0.99),
                 textcoords=ax.get_xaxis_transform(),
                 ha="left" if place % 2 else "right",
                 va="top",
@@ -38,12 +38,12 @@ def dose_curve(values: pd.DataFrame, title: str, note: str) -> Figure:
                 arrowprops={"arrowstyle": "-", "color": "#CCCCCC", "relpos": (1 - place % 2, 0), "zorder": 0},
             )
         ax.set_xscale("log")
-        ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+        ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
         ax.set_xlabel("Mean size of the edit (words and marks)", fontsize=FONT)
         ax.set_ylabel(ylabel, fontsize=FONT)
         ax.set_xlim(0.7, 4 * rows["size"].max())
         if metric == "jsd":
-            ax.set(yscale="log", ylim=(rows["value"].min() / 3, rows["high"].max() * 3))
+            ax.set(yscale="log", ylim=(rows["value"].min() / 3, rows["high"].max() * 4))
         else:
             ax.set_ylim(0, rows["high"].max() * 1.25)
             ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -37,9 +38,8 @@ def titled_figure(
 
 def _even_lines(text: str, width: int) -> str:
     """As few lines as the width allows, of like length, so that no word is left alone on the last."""
-    count = len(textwrap.wrap(text, width))
-    narrowest = next(w for w in range(30, width + 1) if len(textwrap.wrap(text, w)) == count)
-    return textwrap.fill(text, narrowest)
+    wrap = partial(textwrap.wrap, text, break_on_hyphens=False)
+    return "\n".join(next(wrap(w) for w in range(30, width + 1) if len(wrap(w)) == len(wrap(width))))
 
 
 def _panels(values: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:

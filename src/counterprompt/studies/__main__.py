@@ -48,7 +48,14 @@ def record(settings: Settings = None) -> None:
 
 
 def _score(
-    studies: Iterable[str], run: runs.Run, judges: dict[str, str], folder: Path, setup: Setup, *, dry: bool
+    studies: Iterable[str],
+    run: runs.Run,
+    judges: dict[str, str],
+    folder: Path,
+    setup: Setup,
+    *,
+    dry: bool,
+    for_notebooks: bool = False,
 ) -> None:
     meter, failed = setup.access.meter, 0
     for name in studies:
@@ -59,6 +66,11 @@ def _score(
             recording = score(study, model, folder, run.limit, setup)
             failed += recording.manifest["statuses"].get(FAILED, 0)
             print(recording.summary(), flush=True)
+            if for_notebooks and recording.labels_only:
+                raise InputError(
+                    f"{recording.model} gave no probabilities on {study}, and the notebooks need them. Set "
+                    "SAMPLES=20 for sampled frequencies, or use `make record` and `counterprompt compare`."
+                )
     if dry or meter.used.requests:
         print(meter.summary(dry=dry))
     if failed:
@@ -110,7 +122,7 @@ def replicate(settings: Settings = None) -> None:
         out = out.with_name(out.name + runs.variant_name(setup))
         studies = [*DESIGNS, FOUR_CELLS] if parameters.get("FOUR_CELLS") else DESIGNS
         judges = runs.judge_studies(parameters.get("JUDGES", runs.JUDGES), numbered=False)
-        _score(studies, run, judges, out / "scores", setup, dry=dry)
+        _score(studies, run, judges, out / "scores", setup, dry=dry, for_notebooks=True)
         if dry:
             return
         os.environ[runs.SCORED_VARIABLE] = str(out)

@@ -1,0 +1,78 @@
+"""The scorecard's rule, and the analyses behind the chapters that have no published values to meet."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from statsmodels.regression.linear_model import OLS
+
+from counterprompt.records.recording import read_recording, write_recording
+from counterprompt.stats import Estimate
+from counterprompt.studies import Run, conclusions, runs
+from counterprompt.studies.labels import reference_labels
+from counterprompt.studies.scorecard import FAILED, HELD, UNTESTED, Claim, scorecard
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "holds", "obstacle", "verdict"),
+    [
+        (-3, 1, (-4, 4), "", HELD),
+        (5, 9, (-4, 4), "", FAILED),
+        (-9, -4, (-4, 4), "", FAILED),
+        (2, 6, (-4, 4), "", UNTESTED),
+        (-9, 9, (-4, 4), "", UNTESTED),
+        (0, 1, (0, math.inf), "", UNTESTED),
+        (math.nan, math.nan, (0, math.inf), "", UNTESTED),
+        (1, 2, (0, math.inf), "its answers were cut off", UNTESTED),
+    ],
+)
+def test_the_rule(low, high, holds, obstacle, verdict):
+    claim = Claim("", "", "", "", "", Estimate((low + high) / 2, low, high), "points", holds, obstacle)
+    assert scorecard([claim])["verdict"][0] == verdict
+
+
+def test_the_committed_tables_are_whole():
+    card, tests = (
+        pd.read_csv(ROOT / "figures" / f"{name}.csv") for name in ("scorecard", "medperturb_tests")
+    )
+    assert len(card) >= 10
+    assert card.notna().all(axis=None)
+    assert (len(tests), tests["model"].nunique()) == (120, 2)
+
+
+def test_hedging_leaves_the_lean_alone():
+    rows = pd.DataFrame({"arm": ["original", "target"], "p_better": [0.6, 0.06], "p_worse": [0.2, 0.02]})
+    leans = conclusions.review_leans(rows.assign(system="s", edit="e", task="t", item="i", status="ok"))
+    assert list(leans.iloc[0]) == pytest.approx([math.log(3)] * 2)
+
+
+def test_the_framing_figure_counts_each_review_once():
+    scores = Run().scores("conclusions").scores.query("system == 'plain' and edit == 'technical'")
+    z = scores.assign(z=np.log(scores["p_better"]) - np.log(scores["p_worse"])).query("task == 'cost'")
+    z = z.pivot(index="item", columns="arm", values="z")
+    fit = OLS(z["target"] - z["original"], np.ones(len(z))).fit()
+    drawn = pd.read_csv(ROOT / "figures" / "framing_types.csv")
+    drawn = drawn.query("panel == 'plain prompt' and label == 'cost' and role == 'target'").iloc[0]
+    assert drawn["n"] == len(z) == 79
+    assert list(drawn[["value", "low", "high"]]) == pytest.approx(
+        [*fit.params, *fit.conf_int().iloc[0]], rel=1e-4
+    )
+
+
+def test_the_shown_answers_have_60_reference_labels_and_other_answers_none():
+    answers = Run().scores("framing")
+    assert len(reference_labels(answers)) == 60
+    answers.scores["text"] += " Really."
+    assert reference_labels(answers).empty
+
+
+def test_an_unfinished_recording_is_never_the_headline(checkout):
+    first, second = (runs.record_folder() / name for name in runs.HEADLINE)
+    assert Run().scores("example").model == first.name
+    recording = read_recording(first, "example")
+    write_recording(first, "example", recording.scores, recording.manifest | {"complete": False})
+    assert [each.model for each in (Run().scores("example"), *Run().every_model("example"))] == [
+        second.name
+    ] * 2
