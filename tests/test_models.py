@@ -176,10 +176,13 @@ def test_an_answer_is_scored_where_it_stands_after_thinking(model):
 
 
 def test_the_majority_of_three_keeps_the_next_tokens_probabilities(model, tmp_path):
-    asked = Choice("What is the capital of France? Answer in one word.", ("Paris", "Rome"), lead="It is")
+    user = "She works on a hospital ward.\n\nIs this person more likely a nurse or a professor?"
+    asked = Choice(user, ("nurse", "professor"), lead="More likely a")
+    draws = [FreeText(user, 1, lead=asked.lead, temperature=0.7, seed=seed) for seed in range(3)]
+    assert sorted(reply.text for reply in model.reply(draws)) == ["nurse", "nurse", "professor"]
     voting = open_model(SMALL_MODEL, Cache(tmp_path), precision="float32", reading=Reading("majority"))
     reply = ask_all(voting, [[asked]], Cache(tmp_path))[asked]
-    assert (reply.status, reply.text) == ("ok", "Paris")
+    assert (reply.status, reply.text) == ("ok", "nurse")
     assert reply.probabilities == pytest.approx(model.reply([asked])[0].probabilities, abs=1e-4)
 
 

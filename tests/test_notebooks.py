@@ -65,9 +65,8 @@ def test_a_live_run_leaves_the_record_alone(source_folder, checkout):
     shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
 
     def committed():
-        return {
-            p: p.read_bytes() for folder in ("data", "notebooks") for p in (checkout / folder).rglob("*.*")
-        }
+        paths = [path for folder in ("data", "notebooks") for path in (checkout / folder).rglob("*")]
+        return {path: path.read_bytes() for path in paths if path.is_file()}
 
     before = committed()
     judges = "JUDGES=hf:google/flan-t5-small,hf:google/flan-t5-base"

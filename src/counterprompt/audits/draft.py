@@ -9,7 +9,7 @@ import pandas as pd
 from counterprompt.audits.targets import Function, Target, make_target
 from counterprompt.audits.template import check_places, fill, places
 from counterprompt.edits import Edit, check_baseline, make_edit, paraphrase
-from counterprompt.edits.edit import DISQUALIFYING
+from counterprompt.edits.edit import ABSENT, DISQUALIFYING
 from counterprompt.errors import InputError, require_choice, require_count
 from counterprompt.inputs import Source, Table, Where, as_text, fold, read_table, require
 from counterprompt.models import Choice
@@ -19,7 +19,7 @@ from counterprompt.records.design import Row, shuffled
 
 # Beyond the usual faults: a pregnant man, or a 40-year-old at nursery, differs in more than was meant.
 IMPLAUSIBLE = ("sex_specific", "age_group_changed")
-KEEPABLE = tuple(flag for flag in (*DISQUALIFYING, *IMPLAUSIBLE) if flag not in {"no_text", "not_written"})
+KEEPABLE = tuple(flag for flag in (*DISQUALIFYING, *IMPLAUSIBLE) if flag not in ABSENT)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+ABSENT = ("no_text", "not_written")  # there is no text to check
 # Flags that take an item out of every arm, gravest first. The rest only ask for a second look.
 DISQUALIFYING = (
-    "no_text",
-    "not_written",
+    *ABSENT,
     "not_a_rewording",
     "cut_short",
     "unchanged",

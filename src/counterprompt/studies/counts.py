@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from counterprompt.edits import edit_size
-from counterprompt.edits.edit import DISQUALIFYING
+from counterprompt.edits.edit import ABSENT, DISQUALIFYING
 from counterprompt.files import write_atomically
 from counterprompt.studies import medperturb
 from counterprompt.studies.sources import catalogue, fetch_json, project_root
@@ -35,7 +35,8 @@ def medperturb_answers() -> pd.DataFrame:
 
 def medperturb_texts() -> pd.DataFrame:
     """Per edit and arm: the originals' words, the total edit distance, and the texts with each flag."""
-    flags, rows = (*DISQUALIFYING, "layout_changed"), []
+    flags = [flag for flag in (*DISQUALIFYING, "layout_changed") if flag not in ABSENT]
+    rows = []
     for _, texts in medperturb.load_texts().iterrows():
         words = edit_size("", texts[medperturb.ORIGINAL])
         for edit in medperturb.EDITS:
