@@ -11,9 +11,9 @@ from counterprompt.records.design import Design
 from counterprompt.records.recording import Recording, read_recording, recorded_reply
 from counterprompt.studies.scoring import open_cache, study_design
 
-# Largest difference allowed in a log-probability. Rescoring is in float32, so a bfloat16 row shows its
-# rounding.
-TOLERANCE = {"float32": 0.002, "bfloat16": 0.15}
+# Differences allowed in a log-probability: on average, and in any row. Rescoring is in float32, so a bfloat16
+# row shows its rounding, whose standard deviation reaches 0.07.
+TOLERANCE = {"float32": (0.002, 0.002), "bfloat16": (0.15, 0.35)}
 PLAIN = ("backend", "name", "revision", "precision")  # all that identifies a model read at its next token
 OPENING_TOKENS = 8
 # Rounding can tip a near-tie between two tokens, after which two texts part for good.
@@ -50,12 +50,13 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
     pairs = [(reply, *next(model.stream([[_shortened(request)]])).values()) for request, reply in recorded]
     model.release()
     if isinstance(recorded[0][0], Choice):
-        gaps, allowed = [_gap(*pair) for pair in pairs], TOLERANCE[recording.manifest["model"]["precision"]]
+        gaps = [_gap(*pair) for pair in pairs]
+        typical, worst = TOLERANCE[recording.manifest["model"]["precision"]]
         finding = (
             f"{len(gaps)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and "
-            f"{np.max(gaps):.2g} at most ({allowed} allowed)"
+            f"{np.max(gaps):.2g} at most ({typical} and {worst} allowed)"
         )
-        return Check(bool(np.max(gaps) <= allowed), finding)
+        return Check(bool(np.mean(gaps) <= typical and np.max(gaps) <= worst), finding)
     alike = sum(_open_alike(*pair) for pair in pairs)
     finding = (
         f"{alike} of {len(pairs)} texts open with the same {OPENING_TOKENS} tokens "
