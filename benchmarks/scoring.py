@@ -19,7 +19,7 @@ from counterprompt.models import Choice
 from counterprompt.models.local import LocalModel
 from counterprompt.models.precision import Linear, hardware
 from counterprompt.models.tokens import encode_prompt, spell_options
-from counterprompt.records.design import Design
+from counterprompt.records.design import Design, request_groups
 from counterprompt.studies import medperturb, medqa
 
 BATCH_SIZES = (1, 4, 16)
@@ -36,11 +36,7 @@ def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
 
 def prompts(design: Design) -> Groups:
     """The three arms of the published studies, grouped as a recording groups them."""
-    groups = defaultdict(dict)
-    for row in design.rows:
-        if row.labels["arm"] in {"original", "target", "baseline"}:
-            groups[row.shares][row.request] = None
-    return [list(group) for group in groups.values()]
+    return request_groups(r for r in design.rows if r.labels["arm"] in {"original", "target", "baseline"})
 
 
 def score_ours(model: LocalModel, groups: Groups) -> Chances:

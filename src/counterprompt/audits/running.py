@@ -1,6 +1,5 @@
 """The whole path: texts, edits, prompts, model, scores, comparison, report."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -20,11 +19,11 @@ from counterprompt.comparison import checked_margins, checked_options, compare
 from counterprompt.errors import InputError, notify
 from counterprompt.files import text_sha256
 from counterprompt.inputs import Source, Where
-from counterprompt.models import Choice, Reading, Reply, Request, ask_all, forecast
+from counterprompt.models import Choice, Reading, Reply, ask_all, forecast
 from counterprompt.models.protocol import FAILED, Replies
 from counterprompt.paraphraser import Paraphraser
 from counterprompt.records import replay
-from counterprompt.records.design import Row
+from counterprompt.records.design import Row, request_groups
 from counterprompt.records.recording import describe_run, scores_table, table_row
 from counterprompt.tables import NOT_SCORED
 
@@ -115,7 +114,7 @@ def audit(
         for case in own
         for row in draft.rows(name, case)
     ]
-    groups = _groups(row for row, skipped in rows if not skipped)
+    groups = request_groups(row for row, skipped in rows if not skipped)
     if opened:
         replies = ask_all(opened, groups, connection.cache, "answers")
         opened.release()
@@ -171,13 +170,6 @@ def audit(
     if out is not None:
         finished.save(out, overwrite=overwrite)
     return finished
-
-
-def _groups(rows: Iterable[Row]) -> list[list[Request]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.shares].append(row.request)
-    return list(groups.values())
 
 
 def _scores(rows: list[tuple[Row, bool]], replies: Replies, precision: str) -> pd.DataFrame:

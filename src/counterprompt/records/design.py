@@ -1,5 +1,6 @@
 """A study's design: the rows of its table, each with the request that fills it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -32,6 +33,14 @@ class Design:
 def shuffled(items: Iterable[T], seed: int) -> list[T]:
     """A seeded order that no library version can change. A limited run takes its first items."""
     return sorted(items, key=lambda item: text_sha256(f"{seed}:{item}"))
+
+
+def request_groups(rows: Iterable[Row]) -> list[list[Request]]:
+    """The requests that begin alike, each once."""
+    groups: dict[Hashable, dict[Request, None]] = defaultdict(dict)
+    for row in rows:
+        groups[row.shares][row.request] = None
+    return [list(group) for group in groups.values()]
 
 
 def arm_rows(

@@ -2,14 +2,13 @@
 
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from counterprompt.errors import InputError
 from counterprompt.models import Cache, Model, Reply, Request, ask, request_hash
 from counterprompt.models.protocol import FAILED
-from counterprompt.records.design import Design
+from counterprompt.records.design import Design, request_groups
 from counterprompt.records.recording import (
     AlteredRecordingError,
     Recording,
@@ -50,13 +49,10 @@ def record(study: str, design: Design, model: Model, cache: Cache, folder: Path)
             )
         fill_cache(cache, model, design, earlier)
 
-    groups: dict[Hashable, list[Request]] = defaultdict(list)
-    for row in design.rows:
-        groups[row.shares].append(row.request)
     replies: dict[Request, Reply] = {}
     saved = time.monotonic()
     try:
-        for answered in ask(model, list(groups.values()), cache, study):
+        for answered in ask(model, request_groups(design.rows), cache, study):
             replies.update(answered)
             if time.monotonic() - saved > CHECKPOINT_SECONDS:
                 _save(study, design, replies, model, folder)
