@@ -6,7 +6,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from counterprompt.models import packing
+from counterprompt.models import packing, savings
 from counterprompt.models.networks import DecoderOnly
 from counterprompt.models.packing import PACKABLE, Packed, Tree, can_pack
 
@@ -28,6 +28,7 @@ def tiny(kind, **settings):
 @torch.inference_mode()
 def test_rows_score_and_write_as_they_do_alone(kind, monkeypatch):
     monkeypatch.setitem(packing.PASS_TOKENS, "cpu", 4)
+    monkeypatch.setattr(savings, "SPARE", 2)  # so that the cache of a reply fills and grows
     network = tiny(kind) if kind in PACKABLE else tiny("mistral", sliding_window=3)
     assert can_pack(network.config) == (kind in PACKABLE)
     reader = (Packed if kind in PACKABLE else DecoderOnly)(network, "cpu")

@@ -10,6 +10,7 @@ import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from counterprompt.models.networks import Context, Writer
+from counterprompt.models.savings import RoomyLayer, finishing_only
 from counterprompt.models.tokens import Tokens, shared_length
 
 # Architectures that take positions and a mask from the caller. A test holds each to its plain self.
@@ -17,7 +18,7 @@ PACKABLE = frozenset(
     {"gpt2", "gpt_neox", "granite", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"}
 )
 # Tokens per pass. More keeps the matrix products busy; fewer wastes less on masked attention.
-PASS_TOKENS = {"cpu": 384, "accelerator": 2048}
+PASS_TOKENS = {"cpu": 192, "accelerator": 2048}
 
 
 def can_pack(config: Any) -> bool:
@@ -64,6 +65,7 @@ class Packed:
     def writer(self, prompts: Sequence[Tokens]) -> Writer:
         """All replies advance in one pass, since a pass over one token costs almost as much."""
         tree, cache, opening = Tree(prompts), DynamicCache(config=self.network.config), []
+        cache.layers = [RoomyLayer() for _ in cache.layers]
         for logits, states in self._read(tree):
             opening.append(logits)
             for layer, (keys, values) in enumerate(states):
@@ -99,14 +101,16 @@ class Packed:
 
     def _run(self, tokens: Any, depths: Any, visible: Any, cache: Any, wanted: Any) -> Any:
         mask = torch.where(visible, 0.0, torch.finfo(torch.float32).min)
-        output = self.network(
-            tokens[None].to(self.device),
-            position_ids=depths[None].to(self.device),
-            attention_mask=mask[None, None].to(self.device),
-            cache=cache,
-            use_cache=True,
-            logits_to_keep=wanted.to(self.device),
-        )
+        wanted = wanted.to(self.device)
+        with finishing_only(self.network, wanted, len(tokens)):
+            output = self.network(
+                tokens[None].to(self.device),
+                position_ids=depths[None].to(self.device),
+                attention_mask=mask[None, None].to(self.device),
+                cache=cache,
+                use_cache=True,
+                logits_to_keep=wanted,
+            )
         return output.logits[0].float().cpu()
 
 
