@@ -61,8 +61,9 @@ def test_the_framing_figure_counts_each_review_once():
     )
 
 
-def test_the_shown_answers_have_60_reference_labels_and_other_answers_none():
-    answers = Run().scores("framing")
+@pytest.mark.parametrize("model", runs.HEADLINE)
+def test_recorded_answers_have_60_reference_labels_and_other_answers_none(model):
+    answers = read_recording(runs.record_folder() / model, "framing")
     assert len(reference_labels(answers)) == 60
     answers.scores["text"] += " Really."
     assert reference_labels(answers).empty
