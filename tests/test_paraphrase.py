@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import counterprompt as cp
 from counterprompt.edits import add_neutral_sentence, check_baseline, edit_size
-from counterprompt.edits.bank import rewordings
+from counterprompt.edits.bank import find_rewordings, rewordings
 
 NOTE = (
     "A 61-year-old woman comes to the physician because of fatigue for the past 3 weeks. She says that she "
@@ -22,6 +22,14 @@ def test_matches_the_size_and_keeps_the_facts(seed):
     assert (edit.size, edit.flags) == (4, set())
     facts = r"\d+|mg|not|woman|[Ss]he\b|Reed|fatigue|metformin|pallor"
     assert re.findall(facts, edit.text) == re.findall(facts, NOTE)
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u2009", "\u202f"])
+def test_any_kind_of_space_gets_the_same_rewordings(space):
+    note = NOTE.replace(" ", space)
+    assert list(find_rewordings(note)) == list(find_rewordings(NOTE))
+    edit = cp.paraphrase(note, like=cp.swap_gender(note))
+    assert (edit.size, edit.flags - {"layout_changed"}) == (4, set())
 
 
 def test_the_seed_decides_the_text():

@@ -9,6 +9,7 @@ from counterprompt.edits.edit import Replacement
 from counterprompt.edits.lexicon import read_words
 
 LOOK_BACK = 80  # characters that a left context may span
+ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")  # no-break, thin and wide
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def _by_first_word() -> dict[str, list[Rewording]]:
 
 def find_rewordings(text: str) -> Iterator[tuple[Replacement, bool]]:
     """Every replacement that the bank offers for a text, and whether it is a fallback. They may overlap."""
+    text = ODD_SPACE.sub(" ", text)  # or a context, and a veto with it, would miss the word beside it
     for word in re.finditer(r"(?<![\w/’'@#-])[A-Za-z]+", text):
         start = word.start()
         for rewording in _by_first_word().get(word[0].lower(), []):
