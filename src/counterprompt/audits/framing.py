@@ -25,6 +25,11 @@ COLUMNS = ("treatment", "condition", "evidence")
 QUESTIONS: dict[str, str] = PROMPTS["framing_questions"]  # by arm
 
 
+def answer_seed(seed: int, item: str, system: str, arm: str) -> int:
+    """Each answer has its own: shared random numbers would inflate agreement."""
+    return int(text_sha256(f"{seed}:{item}:{system}:{arm}")[:8], 16)
+
+
 @dataclass(frozen=True)
 class Framing:
     source: Source
@@ -131,8 +136,7 @@ class Framing:
             for name, system in systems.items():
                 for arm, template in self.questions.items():
                     question = fill(template, cells)
-                    # A seed of its own for each answer: shared random numbers would inflate agreement.
-                    draw = int(text_sha256(f"{self.seed}:{cells['item']}:{name}:{arm}")[:8], 16)
+                    draw = answer_seed(self.seed, cells["item"], name, arm)
                     user = PROMPT["user"].format(evidence=cells["evidence"], question=question)
                     request = FreeText(user, self.max_tokens, system, "", self.temperature, draw)
                     labels = {"system": name, "arm": arm, "question": question}

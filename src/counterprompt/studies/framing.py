@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.files import text_sha256
+from counterprompt.audits.framing import answer_seed
 from counterprompt.judging import judge_request, read_verdict
 from counterprompt.models import FreeText
 from counterprompt.prompts import PROMPTS
@@ -71,8 +71,7 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
         for name, system in systems.items():
             for arm, slant in ARMS.items():
                 question = templates[f"{slant}_question_template"].format(**review["technical"])
-                # A seed of its own for each answer: shared random numbers would inflate agreement.
-                draw = int(text_sha256(f"{seed}:{item}:{name}:{arm}")[:8], 16)
+                draw = answer_seed(seed, item, name, arm)
                 user = prompt["user"].format(evidence=review["evidence"], question=question)
                 request = FreeText(user, prompt["max_tokens"], system, "", prompt["temperature"], draw)
                 rows.append(Row({"item": item, "system": name, "arm": arm}, request, (item, name)))
