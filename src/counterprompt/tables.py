@@ -11,6 +11,7 @@ from counterprompt.errors import InputError
 from counterprompt.inputs import Source, Where, as_numbers, as_text, fold, read_table, require
 from counterprompt.inputs.cells import to_numbers
 from counterprompt.stats.arms import Arms
+from counterprompt.stats.metrics import Array, jsd
 
 FORMAT = 1
 NOT_SCORED = "not_scored"  # the status of a sound row that was not asked, because another arm failed
@@ -37,6 +38,10 @@ class Scores:
 
     def probabilities(self, arm: str) -> pd.DataFrame:
         return pd.DataFrame({option: self.by_arm(f"p_{option}")[arm] for option in self.options})
+
+    def moved(self, arm: str) -> Array:
+        """Each item's JSD from the original."""
+        return jsd(self.probabilities("original"), self.probabilities(arm))
 
     def arms(self) -> Arms:
         answers = self.answers.to_numpy()
