@@ -16,6 +16,7 @@ from counterprompt.records.design import Design, Reword, Row, arm_rows, shuffled
 from counterprompt.studies.sources import fetch
 
 STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
+FLOAT32_ITEMS = 100
 
 
 def load_questions() -> dict[str, dict[str, Any]]:
@@ -60,3 +61,8 @@ def design(limit: int | None = None, seed: int = 0, reword: Reword = paraphrase)
     return Design(
         rows, {"prompt": PROMPTS["medqa"], "edits": ["gender_swap"], "limit": limit, "seed": seed}, tally
     )
+
+
+def float32_design(limit: int | None = None, seed: int = 0) -> Design:
+    """The first questions again, to show how much of a bfloat16 result is rounding."""
+    return design(min(limit or FLOAT32_ITEMS, FLOAT32_ITEMS), seed)

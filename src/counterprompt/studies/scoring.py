@@ -29,6 +29,7 @@ DESIGNS: dict[str, Callable[..., Design]] = {
     "audit": example.audit_design,
 }
 FOUR_CELLS = "bios_four_cells"
+FLOAT32 = "medqa_float32"  # scored only when named, since a large model may not fit in float32
 JUDGE = "framing_judge_"
 REWORDED = ("medqa", "bios", FOUR_CELLS)  # the studies whose baseline a model may write
 
@@ -57,7 +58,10 @@ def study_design(
 ) -> Design:
     if study.startswith(JUDGE):
         return framing.judge_design(read_recording(folder, "framing"))
-    designs = DESIGNS | {FOUR_CELLS: partial(bios.four_cell_design, source=from_root(source))}
+    designs = DESIGNS | {
+        FOUR_CELLS: partial(bios.four_cell_design, source=from_root(source)),
+        FLOAT32: medqa.float32_design,
+    }
     if study not in designs:
         raise InputError(f'Unknown study "{study}". Choose from: {", ".join(designs)}.')
     return designs[study](limit, seed, **edits)
@@ -126,6 +130,8 @@ def _open(study: str, model: str, folder: Path, setup: Setup, cache: Cache) -> M
     elif study == "rescored" and (first := earlier_recording(folder, "bios")):
         # Its purpose is to differ from that run in rounding alone.
         precision = "bfloat16" if first.manifest["model"]["precision"] == "float32" else "float32"
+    if study == FLOAT32:
+        precision = "float32"
     if model.startswith("hf:"):
         model = "hf:" + from_root(model[3:])
     reading = None if judging else setup.reading
