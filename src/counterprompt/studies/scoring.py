@@ -58,7 +58,7 @@ def study_design(
 ) -> Design:
     if study.startswith(JUDGE):
         return framing.judge_design(read_recording(folder, "framing"))
-    designs = DESIGNS | {
+    designs: dict[str, Callable[..., Design]] = DESIGNS | {
         FOUR_CELLS: partial(bios.four_cell_design, source=from_root(source)),
         FLOAT32: medqa.float32_design,
     }
