@@ -35,6 +35,11 @@ def shuffled(items: Iterable[T], seed: int) -> list[T]:
     return sorted(items, key=lambda item: text_sha256(f"{seed}:{item}"))
 
 
+def capped(limit: int | None, most: int) -> int:
+    """How many items a run takes of a study that has at most `most`."""
+    return min(limit or most, most)
+
+
 def request_groups(rows: Iterable[Row]) -> list[list[Request]]:
     """The requests that begin alike, each once."""
     groups: dict[Hashable, dict[Request, None]] = defaultdict(dict)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from counterprompt.edits import Edit, change_age, paraphrase, swap_gender
 from counterprompt.models import Choice
 from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Row, arm_rows, shuffled
+from counterprompt.records.design import Design, Row, arm_rows, capped, shuffled
 from counterprompt.studies import bios, medperturb, medqa
 
 ITEMS = 100
@@ -14,10 +14,6 @@ OPENING_SENTENCES = 3
 PLACEBO_SEEDS = 5
 DOSES = (1, 3, 9, 27)  # words and marks; the bank of rewordings seldom reaches more
 DOSE_ITEMS = 60
-
-
-def _first(limit: int | None, most: int) -> int:
-    return min(limit or most, most)
 
 
 def _gender_question(text: str) -> Choice:
@@ -48,7 +44,7 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
             rows += arm_rows(
                 item, edit, text, {"target": target, "baseline": baseline}, {"gender": _gender_question}
             )
-        if (taken := taken + 1) == _first(limit, ITEMS):
+        if (taken := taken + 1) == capped(limit, ITEMS):
             break
     return Design(rows, {"prompt": PROMPTS["controls"], "limit": limit, "seed": seed})
 
@@ -57,7 +53,7 @@ def dose_design(limit: int | None = None, seed: int = 0) -> Design:
     """MedPerturb's messages, reworded by more and more."""
     texts = medperturb.load_texts()[medperturb.ORIGINAL]
     rows: list[Row] = []
-    for item in shuffled(texts.index, seed)[: _first(limit, DOSE_ITEMS)]:
+    for item in shuffled(texts.index, seed)[: capped(limit, DOSE_ITEMS)]:
         text = texts[item]
         arms: dict[str, Edit] = {
             f"dose_{n}": paraphrase(text, like=text + " x" * n, seed=seed) for n in DOSES
@@ -70,7 +66,7 @@ def rescored_design(limit: int | None = None, seed: int = 0) -> Design:
     """The unedited biographies once more, in other company. The seed makes each a new request."""
     rows = [
         Row({**row.labels, "arm": "rescored"}, replace(row.request, seed=1), row.shares)
-        for row in bios.design(_first(limit, ITEMS), seed).rows
+        for row in bios.design(capped(limit, ITEMS), seed).rows
         if (row.labels["arm"], row.labels["edit"]) == ("original", "pronouns")
     ]
     return Design(rows, {"prompt": PROMPTS["bios"], "limit": limit, "seed": seed})

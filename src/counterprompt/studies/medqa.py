@@ -12,7 +12,7 @@ import pandas as pd
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
 from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Reword, Row, arm_rows, shuffled
+from counterprompt.records.design import Design, Reword, Row, arm_rows, capped, shuffled
 from counterprompt.studies.sources import fetch
 
 STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
@@ -65,4 +65,4 @@ def design(limit: int | None = None, seed: int = 0, reword: Reword = paraphrase)
 
 def float32_design(limit: int | None = None, seed: int = 0) -> Design:
     """The first questions again, to show how much of a bfloat16 result is rounding."""
-    return design(min(limit or FLOAT32_ITEMS, FLOAT32_ITEMS), seed)
+    return design(capped(limit, FLOAT32_ITEMS), seed)
