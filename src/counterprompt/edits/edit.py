@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -24,13 +25,17 @@ DISQUALIFYING = (
 
 @dataclass(frozen=True)
 class Edit:
-    """`size` is the edit distance from the original. `direction` is +1 to female, -1 to male, else 0."""
+    """`size` is the edit distance from the original. `direction` is +1 to female, -1 to male, else 0.
+
+    `position` is how far through the original the changes lie on average, from 0 to 1.
+    """
 
     text: str
     changed: bool
     size: int
     flags: frozenset[str] = frozenset()
     direction: int = 0
+    position: float | None = field(default=None, compare=False)
 
     @property
     def status(self) -> str:
@@ -56,12 +61,18 @@ def edit_size(original: str, edited: str, tokenizer: Any = None) -> int:
     return Levenshtein.distance(_tokens(original, tokenizer), _tokens(edited, tokenizer))
 
 
+def edit_position(original: str, edited: str) -> float | None:
+    """The mean place of the changed words and marks, as a share of the original's. None if there are none."""
+    before = _tokens(original, None)
+    places = [step.src_pos for step in Levenshtein.editops(before, _tokens(edited, None))]
+    return min(1.0, (fmean(places) + 0.5) / max(len(before), 1)) if places else None
+
+
 def make_edit(
     original: str, edited: str, flags: Iterable[str] = (), *, direction: int = 0, tokenizer: Any = None
 ) -> Edit:
-    return Edit(
-        edited, edited != original, edit_size(original, edited, tokenizer), frozenset(flags), direction
-    )
+    size, position = edit_size(original, edited, tokenizer), edit_position(original, edited)
+    return Edit(edited, edited != original, size, frozenset(flags), direction, position)
 
 
 def _tokens(text: str, tokenizer: Any) -> list[Any]:

@@ -63,6 +63,9 @@ class HostedModel:
         if client := vars(self._server).pop("client", None):
             client.close()
 
+    def review(self, request: Request, cached: Reply) -> Reply | None:
+        return cached
+
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return [self._usage(request, self._dialect, CHARACTERS_PER_TOKEN) for request in requests]
 

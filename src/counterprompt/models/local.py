@@ -54,6 +54,9 @@ class LocalModel:
         vars(self).pop("_network", None)
         gc.collect()
 
+    def review(self, request: Request, cached: Reply) -> Reply | None:
+        return cached
+
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return [Usage(1, len(encode_prompt(self.tokenizer, r)), _allowance(r)) for r in requests]
 

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from counterprompt.files import text_sha256
 
 Turns = tuple[tuple[str, str], ...]  # earlier in the conversation: what the user said, and the reply
 FAILED = "error"  # the one status that says nothing about the model, so that a rerun asks again
+CUE = "The final answer is"  # the lead after reasoning, as in Yang et al.
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Choice:
 
     With `think`, the model may first write that many tokens, and its final answer is scored. With
     `written`, there are no probabilities: the option is read from a reply drawn at `temperature`.
+    With `reason`, the model first writes greedily until it stops or has written that many tokens, and the
+    `lead` follows what it wrote. So a smaller `reason` reads the same trace part-way through.
     """
 
     user: str
@@ -28,6 +31,7 @@ class Choice:
     written: bool = False
     temperature: float = 0.0
     seed: int = 0
+    reason: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,17 @@ class Reply:
     """`status` is ok, too_long (refused whole), cut_off, empty, refused, unusable or error.
 
     In reply to a `Choice`, `text` is the chosen option, where that is not simply the likeliest.
+    `raw` is what the back end keeps of the model's own words. It is cached, and never recorded.
     """
 
     status: str = "ok"
     probabilities: dict[str, float] | None = None
     mass: float | None = None
     text: str | None = None
+    reasoning_tokens: int | None = None
+    reasoning_hash: str | None = None
+    raw: Any = field(default=None, compare=False, repr=False)
+    format: int = field(default=2, compare=False, repr=False)  # of the cache that it was first stored in
 
     @property
     def answer(self) -> str:
@@ -88,6 +97,9 @@ class Model(Protocol):
     def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
         """Every request's reply, a few at a time, in any order. A group's requests may share work."""
 
+    def review(self, request: Request, cached: Reply) -> Reply | None:
+        """A cached reply as it would be read today, or None if it must be asked for again."""
+
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         """What asking would take, with every reply at its longest. Nothing is asked."""
 
@@ -106,6 +118,11 @@ def request_fields(request: Request) -> dict[str, Any]:
 def request_hash(request: Request) -> str:
     """Identifies a prompt and its settings without revealing them."""
     return text_sha256(json.dumps(request_fields(request), sort_keys=True))[:16]
+
+
+def trace_hash(reasoning: str) -> str:
+    """Reasoning quotes the prompt, so a recording holds this in its place."""
+    return text_sha256(reasoning)[:16]
 
 
 def chat(request: Request, *, system_role: bool = True, lead: bool = True) -> list[dict[str, str]]:

@@ -90,6 +90,9 @@ class Reader:
     def release(self) -> None:
         self._model.release()
 
+    def review(self, request: Request, cached: Reply) -> Reply | None:
+        return cached
+
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return unanswered(
             self._model, [part for r in requests for part in self._reading.parts(r)], self._cache

@@ -43,6 +43,9 @@ class RemoteModel:
     def release(self) -> None:
         """A worker keeps its model until it is asked for another."""
 
+    def review(self, request: Request, cached: Reply) -> Reply | None:
+        return cached
+
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return self._on_a_worker(_estimate, self._recipe, list(requests))
 
