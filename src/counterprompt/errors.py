@@ -1,5 +1,6 @@
 """The error that bad input raises, and the commonest checks."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,11 +8,22 @@ from numbers import Integral
 
 from tqdm import tqdm
 
+# Control characters but tab and line feed, those that reorder a line, and halves of a surrogate pair.
+STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """With whatever could steer a terminal written out, as Python would write it. Safe to apply twice."""
+    return STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
+
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the place, the cause and the next step."""
 
     status = 2  # of a command that it ends
+
+    def __str__(self) -> str:
+        return inert(super().__str__())
 
 
 @contextmanager
@@ -38,7 +50,7 @@ def needs(what: str, extra: str) -> Iterator[None]:
 
 def notify(message: str) -> None:
     """Tell the user something at once, without tearing a progress bar."""
-    tqdm.write(message, sys.stderr)
+    tqdm.write(inert(message), sys.stderr)
 
 
 def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
