@@ -1,6 +1,6 @@
 """Models behind one small protocol, and the cache in front of them."""
 
-from counterprompt.models.asking import ask, ask_all, ask_one_by_one, forecast
+from counterprompt.models.asking import ask, ask_all, ask_one_by_one, forecast, probe
 from counterprompt.models.cache import Cache
 from counterprompt.models.opening import Access, open_model
 from counterprompt.models.protocol import Choice, FreeText, Model, Reply, Request, request_hash
@@ -22,5 +22,6 @@ __all__ = [
     "ask_one_by_one",
     "forecast",
     "open_model",
+    "probe",
     "request_hash",
 ]

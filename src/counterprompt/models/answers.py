@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from counterprompt.errors import InputError
+from counterprompt.models.thinking import thinking_ends as thinking_ends
+from counterprompt.models.thinking import unfinished_thought as unfinished_thought
 
 WRITTEN_TOKENS = 200  # room for a reply that gives its reasons before its answer
-THINKING = re.compile(r"\A.*(?:</think(?:ing)?>|<\|channel\|>final<\|message\|>)", re.DOTALL)
-STILL_THINKING = re.compile(r"\s*(?:<think(?:ing)?>|<\|channel\|>analysis)")
 NEGATION = re.compile(r"\b(?:not|no|never|neither|cannot)\b|n['’]t\b", re.IGNORECASE)
 REFUSAL = re.compile(
     r"\W*(?:(?:I['’]m|I am) sorry|sorry)?[\s,]*(?:but )?I(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) "
@@ -31,13 +31,6 @@ def overlap_error(one: str, other: str) -> InputError:
         f'The option "{other}" begins with the option "{one}", so their probabilities overlap. '
         "Reword one, or list them under letters in the prompt and use the letters as options."
     )
-
-
-def thinking_ends(text: str) -> int | None:
-    """Where the reply proper begins; None if the model never stopped thinking."""
-    if closed := THINKING.match(text):
-        return closed.end()
-    return None if STILL_THINKING.match(text) else 0
 
 
 def locate(text: str, options: Sequence[str], *, whole: bool = True) -> tuple[str, int] | None:

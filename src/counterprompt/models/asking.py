@@ -37,6 +37,15 @@ def ask_one_by_one(model: Model, requests: Sequence[Request], cache: Cache, labe
     return [replies[request] for request in requests]
 
 
+def probe(model: Model) -> None:
+    """Raise InputError now if a server does not know the model or the key, before others are paid.
+
+    It costs one short request, and none for a local model or one that has answered through this cache.
+    """
+    if check := getattr(model, "probe", None):
+        check()
+
+
 def unanswered(model: Model, requests: Sequence[Request], cache: Cache) -> list[Usage]:
     """What it would take to ask for the replies that the cache lacks."""
     return model.estimate([request for group in _split(model, [requests], cache)[1] for request in group])

@@ -14,13 +14,14 @@ from counterprompt.models.answers import check_options
 from counterprompt.models.cache import Cache
 from counterprompt.models.completions import has_logprobs, ran_out_thinking, read_completion
 from counterprompt.models.dialect import Dialect
-from counterprompt.models.protocol import FAILED, Choice, Replies, Reply, Request, Usage, chat
+from counterprompt.models.protocol import FAILED, Choice, FreeText, Replies, Reply, Request, Usage, chat
 from counterprompt.models.server import RejectedError, Server, UnansweredError
 from counterprompt.models.spending import Meter
 
 CHARACTERS_PER_TOKEN = 4  # English prose; a forecast has no tokenizer
 TOKENS_PER_MESSAGE = 8
 MOST_FAILURES = 20  # in a row, after which the server is taken to be down
+GREETING = FreeText("Reply with the word OK.", 16)
 TOO_LONG = re.compile(
     r"context.(?:length|size|window)|too (?:long|large)|maximum.*tokens|^413", re.IGNORECASE
 )
@@ -62,6 +63,10 @@ class HostedModel:
     def release(self) -> None:
         if client := vars(self._server).pop("client", None):
             client.close()
+
+    def probe(self) -> None:
+        if self._cache.recall(self._note) is None and self._answer(GREETING, probe=True).status == FAILED:
+            raise InputError(f"{self._server.address} did not answer a first request ({self._last_fault}).")
 
     def review(self, request: Request, cached: Reply) -> Reply | None:
         return cached

@@ -5,29 +5,39 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from counterprompt.errors import InputError, require_choice, require_count
-from counterprompt.models.asking import ask, unanswered
+from counterprompt.models.asking import ask, probe, unanswered
 from counterprompt.models.cache import Cache
-from counterprompt.models.protocol import FAILED, Choice, Model, Replies, Reply, Request, Usage
+from counterprompt.models.protocol import CUE, FAILED, Choice, Model, Replies, Reply, Request, Usage
 
 LABELS = ("top", "majority", "text")
 VOTES, VOTING_TEMPERATURE = 3, 0.7  # as in Yang et al.
+REASON = "Before you answer, reason briefly, step by step, in at most {words} words."
 
 
 @dataclass(frozen=True)
 class Reading:
     """`label` is the `top` option, the `majority` of three samples, or what the reply's `text` says.
 
-    `samples` replaces probabilities by the frequencies in that many draws. `think` is in tokens.
+    `samples` replaces probabilities by the frequencies in that many draws. `think` is the room, in tokens, for
+    a reasoning model's own thinking. `reason` is the room for the reasoning that any model is asked to write.
     """
 
     label: str = "top"
     samples: int = 0
     think: int = 0
+    reason: int = 0
 
     def __post_init__(self) -> None:
         require_choice("label rule", self.label, LABELS)
         require_count("samples", self.samples, 2 if self.samples else 0)
         require_count("think", self.think, 0)
+        require_count("reason", self.reason, 0)
+        if self.reason and self.think:
+            raise InputError("--think uses a model's own thinking, and --reason asks for some. Drop one.")
+        if self.reason and (self.samples or self.label != "top"):
+            raise InputError(
+                "--reason scores the options after one greedy trace. Drop --samples and --label."
+            )
         if self.samples and self.label == "text":
             raise InputError(
                 "--label text asks for no probabilities, and --samples for sampled ones. Drop one."
@@ -38,6 +48,8 @@ class Reading:
         request = replace(request, think=self.think)
         if not isinstance(request, Choice):
             return [request]
+        if self.reason:
+            return [with_reasoning(request, self.reason)]
         draws = [replace(request, written=True, temperature=1.0, seed=n) for n in range(self.samples)]
         votes = [
             replace(request, written=True, temperature=VOTING_TEMPERATURE, seed=n)
@@ -55,6 +67,12 @@ class Reading:
             return scored
         ((winner, votes),) = Counter(reply.answer for reply in replies[-VOTES:]).most_common(1)
         return replace(scored, text=winner) if winner and 2 * votes > VOTES else Reply("no_majority")
+
+
+def with_reasoning(request: Choice, tokens: int) -> Choice:
+    """The same question, to be reasoned about first. A third as many words as tokens leaves room to finish."""
+    user = f"{request.user}\n\n{REASON.format(words=max(tokens // 3, 1))}"
+    return replace(request, user=user, lead=CUE, reason=tokens)
 
 
 def _frequencies(request: Choice, draws: list[Reply]) -> Reply:
@@ -75,7 +93,12 @@ class Reader:
 
     def __init__(self, model: Model, reading: Reading, cache: Cache) -> None:
         self._model, self._reading, self._cache = model, reading, cache
-        self.identity = {**model.identity, **{name: str(value) for name, value in asdict(reading).items()}}
+        # Format 1 had no `reason`, and its identities must stay valid.
+        rule = {name: str(value) for name, value in asdict(reading).items() if value or name != "reason"}
+        self.identity = {**model.identity, **rule}
+
+    def probe(self) -> None:
+        probe(self._model)
 
     def environment(self) -> Mapping[str, str]:
         return self._model.environment()
