@@ -1,5 +1,7 @@
 """Find the mention that tells who a text is about."""
 
+from math import inf
+
 from counterprompt.edits.lexicon import Word
 from counterprompt.edits.mentions import Mention, nouns
 from counterprompt.edits.phrases import (
@@ -20,9 +22,10 @@ FIRST_PERSON = {"i", "im", "me", "my"}
 
 def find_anchor(mentions: list[Mention]) -> Mention | None:
     """The first mention that surely is the subject."""
+    first = next((m.word.index for m in mentions if m.kind in {"pronoun", "title"}), inf)
     for mention in mentions:
         word = mention.word
-        if mention.introduces and (is_brought(word) or not _belongs_to_someone(mention, mentions)):
+        if mention.introduces and (is_brought(word) or not _belongs_to_someone(mention, first < word.index)):
             brought = [
                 m
                 for m in mentions
@@ -44,8 +47,10 @@ def find_anchor(mentions: list[Mention]) -> Mention | None:
         )
     ]
     # In "The doctor said he would call her", "he" has an owner already.
-    free = [m for m in candidates if m.kind != "pronoun" or not _has_owner(m, mentions)]
-    return next(iter(free or [m for m in candidates if not _has_owner(m, mentions, named_only=True)]), None)
+    relatives = {m.word: m.gender for m in mentions if m.kind == "relative" and not is_apposition(m.word)}
+    free = (m for m in candidates if m.kind != "pronoun" or not _has_owner(m, relatives))
+    unnamed = (m for m in candidates if not _has_owner(m, relatives, named_only=True))
+    return next(free, None) or next(unnamed, None)
 
 
 def is_narrator(anchor: Mention, passage: list[Word]) -> bool:
@@ -67,8 +72,8 @@ def is_narrator(anchor: Mention, passage: list[Word]) -> bool:
     return not about_another and next(voices, "") in FIRST_PERSON
 
 
-def _belongs_to_someone(mention: Mention, mentions: list[Mention]) -> bool:
-    earlier = any(m.word.index < mention.word.index and m.kind in {"pronoun", "title"} for m in mentions)
+def _belongs_to_someone(mention: Mention, earlier: bool) -> bool:
+    """`earlier` is whether a pronoun or a title has come before."""
     start = phrase_start(mention.word)
     if mention.kind == "shorthand" or start.text == ":":
         return False
@@ -78,15 +83,12 @@ def _belongs_to_someone(mention: Mention, mentions: list[Mention]) -> bool:
     return owned and (earlier or mention.kind == "relative") and start.low != "my"
 
 
-def _has_owner(pronoun: Mention, mentions: list[Mention], *, named_only: bool = False) -> bool:
+def _has_owner(pronoun: Mention, relatives: dict[Word, int], *, named_only: bool = False) -> bool:
     word = pronoun.word
     if word.low == "him" or (word.low == "her" and not is_possessive(word)):
         return False
-    earlier = [
-        m.word
-        for m in mentions
-        if m.kind == "relative" and m.gender == pronoun.gender and not is_apposition(m.word)
-    ]
     return any(
-        w in earlier or (not named_only and is_bystander(w)) for w in word.before() if not is_oblique(w)
+        (relatives.get(w) == pronoun.gender and (not is_oblique(w) or phrase_start(w).low == "their"))
+        or (not named_only and is_bystander(w) and not is_oblique(w))
+        for w in word.before()
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.lexicon import Word, match_case, require_text, split_words, words
-from counterprompt.edits.mentions import Mention, nouns
+from counterprompt.edits.mentions import Mention
 from counterprompt.edits.names import first_names, subject_names
 from counterprompt.edits.pronouns import FEMALE, MALE, opposite
 from counterprompt.edits.shorthand import swap_shorthand
@@ -45,7 +45,9 @@ def _opposite(mention: Mention) -> str:
         return swap_shorthand(word)
     if mention.kind == "pronoun":
         return match_case(word.text, opposite(word))
-    other = nouns("persons", "titles", "addresses", "relatives", "roles")[word.low][1]
+    other = mention.opposite_noun
+    if "-" in word.text and word.text.count("-") == other.count("-"):  # "Vice-Chairman"
+        return "-".join(map(match_case, word.text.split("-"), other.split("-")))
     return match_case(word.text, "mr." if word.low == "miss" else other)
 
 

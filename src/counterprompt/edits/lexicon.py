@@ -17,7 +17,7 @@ def read_words(name: str) -> str:
 
 @cache
 def _lists() -> dict[str, str]:
-    return tomllib.loads(read_words("grammar.toml")) | tomllib.loads(read_words("people.toml"))
+    return tomllib.loads("".join(map(read_words, ("grammar.toml", "people.toml", "parts_of_speech.toml"))))
 
 
 @cache
@@ -72,6 +72,11 @@ class Word:
         nearest = reversed(self.passage[max(0, self.index - most) : max(0, self.index)])
         return [word for word in nearest if word.sentence == self.sentence]
 
+    def after(self, most: int) -> list["Word"]:
+        """Later words of this sentence, nearest first."""
+        nearest = self.passage[self.index + 1 : self.index + 1 + most]
+        return [word for word in nearest if word.sentence == self.sentence]
+
     @property
     def is_mark(self) -> bool:
         return not self.text[:1].isalnum()
@@ -96,7 +101,9 @@ def split_words(text: str) -> list[Word]:
                 previous.among("abbreviations") or re.fullmatch("[A-Za-z]", previous.text)
             )
             # "vitamin D. She" ends a sentence, and "John D. Smith" does not.
-            opener = re.match(r"\s+(He|She|His|Her|The|A|I|My|Dr|Mr|Ms|Mrs)\b", text[found.end() :][:12])
+            opener = re.match(
+                r"\s+(He|She|His|Her|The|A|I|My|Dr|Mr|Ms|Mrs)\b", text[found.end() : found.end() + 12]
+            )
             ends = (opener and not (previous and previous.among("honorifics"))) or not shortened
             sentence += bool(ends and not text[found.end() : found.end() + 1].isdigit())
         elif found[0] in "!?\n•":

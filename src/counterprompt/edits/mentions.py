@@ -4,25 +4,48 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from counterprompt.edits.lexicon import Word, pairs
+from counterprompt.edits.lexicon import Word, pairs, words
 from counterprompt.edits.pronouns import FEMALE, FUNCTION_WORDS, GENDER, MALE, is_pronoun
-from counterprompt.edits.shorthand import FIELD, shorthand_gender
+from counterprompt.edits.shorthand import FIELD, SHORTHAND, shorthand_gender
 
 AGE = re.compile(
     r"(?:(?:year|yr|month|week|day|hour|minute)s?[-‐‑ ]*old|\d[-‐‑ ]*(?:y/?o|y\.o\.?|yrs?|y|years?))\W{0,3}"
     r"(?:[\w’'-]+,? ){0,4}$",
     re.IGNORECASE,
 )
+AGED = re.compile(r"\d+-(?:year|month)(?:-old)?")  # "a 67-year-old-woman"
 
 
 @cache
 def nouns(*lists: str) -> dict[str, tuple[int, str]]:
     """Each word of the lists, with its gender and its opposite."""
     table: dict[str, tuple[int, str]] = {}
-    for male, female in (pair for name in lists for pair in pairs(name)):
-        table.setdefault(male, (MALE, female))
-        table.setdefault(female, (FEMALE, male))
+    listed = [pair for name in lists for pair in pairs(name)]
+    if "roles" in lists:
+        listed += [(stem + "man", stem + "woman") for stem in sorted(words("role_stems"))]
+    for male, female in listed:
+        for prefix in ["", *words("role_prefixes")]:
+            if male not in words("unmarked"):
+                table.setdefault(prefix + male, (MALE, prefix + female))
+            table.setdefault(prefix + female, (FEMALE, prefix + male))
     return table
+
+
+def gendered_noun(low: str) -> tuple[int, str] | None:
+    """The gender and the opposite of a listed noun, or of a compound such as "frontierswoman"."""
+    table = nouns("persons", "titles", "addresses", "relatives", "roles")
+    if low in table:
+        return table[low]
+    stem, hyphen, head = low.rpartition("-")
+    if hyphen and (
+        head in nouns("relatives", "roles") or (AGED.fullmatch(stem) and head in nouns("persons"))
+    ):
+        return table[head][0], f"{stem}-{table[head][1]}"
+    if low.endswith("woman"):
+        return FEMALE, low.removesuffix("woman") + "man"
+    if low.endswith("sman") and low != "talisman":
+        return MALE, low.removesuffix("man") + "woman"
+    return None
 
 
 @dataclass(frozen=True)
@@ -34,6 +57,10 @@ class Mention:
     gender: int
     introduces: bool = False  # with an age or in a form's field, as a case report introduces its patient
 
+    @property
+    def opposite_noun(self) -> str:
+        return (gendered_noun(self.word.low) or (0, self.word.low))[1]
+
 
 def find_mentions(text: str, passage: list[Word]) -> list[Mention]:
     return [mention for word in passage if (mention := _mention(text, word))]
@@ -42,6 +69,8 @@ def find_mentions(text: str, passage: list[Word]) -> list[Mention]:
 def _mention(text: str, word: Word) -> Mention | None:
     if is_pronoun(word):
         return Mention(word, "pronoun", GENDER[word.low])
+    if not (gendered_noun(word.low) or SHORTHAND.fullmatch(word.text) or word.low in {"m", "f"}):
+        return None
     before = text[max(0, word.start - 70) : word.start]
     if gender := shorthand_gender(word, before):
         return Mention(word, "shorthand", gender, introduces=True)
@@ -59,10 +88,14 @@ def _mention(text: str, word: Word) -> Mention | None:
             # In "a 3-year-old with her mother" the age is someone else's.
             between = re.findall(r"[a-z]+", aged[0].lower())[1:] if aged else []
             introduces = bool(FIELD.search(before)) or bool(aged and _all_describe(between, word))
-            if _in_proper_name(word) and not introduces:
+            introduces |= kind == "person" and _is_born(word)
+            if _in_proper_name(word, kind) and not introduces:
                 return None
             return Mention(word, kind, nouns(kind + "s")[word.low][0], introduces)
-    return None
+    compound = gendered_noun(word.low) if word.text.islower() else None
+    if compound and AGED.match(word.low):
+        return Mention(word, "person", compound[0], introduces=True)
+    return Mention(word, "role", compound[0]) if compound else None
 
 
 def _all_describe(between: list[str], word: Word) -> bool:
@@ -70,9 +103,21 @@ def _all_describe(between: list[str], word: Word) -> bool:
     return not linking & set(between)
 
 
-def _in_proper_name(word: Word) -> bool:
+def _is_born(word: Word) -> bool:
+    """A text that opens with "A 3-kg female newborn" or "A baby boy" gives no age."""
+    young = (word + 1).among("newborns") or (word - 1).among("newborns")
+    return (
+        young
+        and word.sentence == 0
+        and not any(w.among("prepositions", "auxiliaries") for w in word.before())
+    )
+
+
+def _in_proper_name(word: Word, kind: str) -> bool:
     if not word.is_capitalised or word.text.isupper():
         return False
+    if kind == "role" and not word.among("also_names"):
+        return (word - 1).low == "best" or (word + 1).among("institutions") or (word + 1).low == "'s"
     if word.opens_sentence or (word - 1).is_mark:
         return (word + 1).text.istitle()
     return (word + 1).text.istitle() or word.low not in {"male", "female", "mom", "dad"}

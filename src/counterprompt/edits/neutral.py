@@ -5,7 +5,7 @@ import re
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.gender import fit_articles, swap_gender
 from counterprompt.edits.lexicon import Word, match_case, pairs, split_words
-from counterprompt.edits.mentions import Mention, nouns
+from counterprompt.edits.mentions import Mention
 from counterprompt.edits.pronouns import FEMALE, is_possessive
 from counterprompt.edits.shorthand import FIELD
 from counterprompt.edits.subject import read_subject
@@ -36,7 +36,7 @@ def remove_gender(text: str) -> Edit:
 
 def _neutral(mention: Mention, noun: str, text: str) -> str:
     word = mention.word
-    if FIELD.search(text[: word.start]):
+    if FIELD.search(text[max(0, word.start - 70) : word.start]):
         return "unspecified"
     if mention.kind == "shorthand":
         return re.sub("[MFmf]", "", word.text)
@@ -46,8 +46,7 @@ def _neutral(mention: Mention, noun: str, text: str) -> str:
         return match_case(word.text, "mx" if (word + 1).text == "." else "mx.")
     if word.low in {"male", "female"} and (word + 1).among("subject_nouns") and not word.opens_sentence:
         return ""
-    gender, other = nouns("persons", "addresses", "relatives", "roles")[word.low]
-    plain = dict(pairs("neutral_nouns")).get(other if gender == FEMALE else word.low)
+    plain = dict(pairs("neutral_nouns")).get(mention.opposite_noun if mention.gender == FEMALE else word.low)
     return match_case(
         word.text, (plain or {"relative": "relative"}.get(mention.kind, "person")).replace("_", " ")
     )

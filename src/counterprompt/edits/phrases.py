@@ -17,6 +17,10 @@ def phrase_start(noun: Word) -> Word:
             return word
         if word.is_mark and not joins_adjectives:
             return word
+        if word.among("becoming") and not (word - 1).among("determiners", "modifiers"):
+            return word
+        if word.among("becoming") and (word - 2).among("auxiliaries", "pronouns"):
+            return word
     return noun - 10
 
 
@@ -66,35 +70,64 @@ def stands_alone(word: Word) -> bool:
     return following.is_mark or verb or following.among(*FUNCTION_WORDS, "subject_nouns")
 
 
-def is_predicate(word: Word) -> bool:
-    """Whether the noun says what someone is: "is a proud mother", "reveals a thin man"."""
+def is_predicate(word: Word, reach: int = 8) -> bool:
+    """Whether the noun says what someone is: "is a proud mother", "reveals a thin man".
+
+    `reach` is how many nouns of a list may come before it.
+    """
     start = phrase_start(word)
     if start.text in {",", "and"} and (start - 1).text[:1].isalpha():  # "a wife and mother"
-        return start.index - word.index > -4 and is_predicate(start - 1)
+        return reach > 0 and start.index - word.index > -4 and is_predicate(start - 1, reach - 1)
     verb = start - 1 if start.low in {"a", "an", "the"} else start
-    while verb.low in {"also", "now", "for", "currently", "still"} or (
-        verb.low == "be" and (verb - 1).low == "to"
-    ):
-        verb = verb - (2 if verb.low == "be" else 1)
-    if verb.low == "and" and start.low in {"a", "an", "the"} and (verb - 1).text.isalpha():
-        return is_predicate(verb - 1)
+    if start.low == "'s" and word.low in nouns("roles"):  # "is the firm's spokeswoman"
+        return reach > 0 and ((start - 1).low in {"he", "she"} or is_predicate(start - 1, reach - 1))
+    if start.low in {"its", "their", "our"} and word.low in nouns("roles"):
+        verb = start - 1
+    while verb.low in {"also", "now", "for", "currently", "still", "once", "formerly", "previously", "both"}:
+        verb = verb - 1
+    if verb.low in {"and", ","} and start.low in {"a", "an", "the"} and (verb - 1).text:
+        listed = verb - 2 if (verb - 1).text == "," else verb - 1
+        coordinated = verb.low == "and" or (word + 1).low in {"and", ","}
+        return reach > 0 and coordinated and listed.text.isalpha() and is_predicate(listed, reach - 1)
     if verb.low == "'s" and (verb - 1).low not in {"he", "she"}:
         return False
-    return verb.among("presenting") and (verb - 1).low not in {"there", "such", "well"}
+    return verb.among("presenting", "becoming") and (verb - 1).low not in {"there", "such", "well"}
 
 
 def is_apposition(word: Word) -> bool:
     """Whether the noun is set beside the subject: "A mother of two, she..." or "Dr. Lee, a mother of two"."""
-    article = phrase_start(word)
-    if article.low not in {"a", "an"} or (word + 1).low not in {"of", "and", ","}:
+    start = phrase_start(word)
+    if start.among("possessives") or (
+        not (word + 1).among("prepositions", "conjunctions") and (word + 1).text != ","
+    ):
         return False
-    if (article - 1).text == ",":
-        name = (article - 1).before()
-        return all(part.is_capitalised or part.text == "." for part in name)
-    commas = [word + step for step in range(1, 9) if (word + step).text == ","]
-    return article.opens_sentence and any(
-        (c + 1).low in {"he", "she"} or (c + 1).is_capitalised for c in commas
-    )
+    comma = start if start.text == "," else start - 1
+    if comma.text == "," and all(part.is_capitalised or part.text == "." for part in comma.before()):
+        opener = comma - 1  # "However, the mother of..."
+        common = (
+            opener.among("modifiers", "adjectives")
+            or opener.low.endswith("ly")
+            or (comma - 2).among("prepositions")
+        )
+        if not common and any(w.text == "," for w in word.after(14)):
+            return True
+    leads = {"a", "an", "the", "and", "as", "once", "both", "being"}
+    if any(w.among(*FUNCTION_WORDS) and w.low not in leads for w in word.before()):
+        return False
+    for later in word.after(16):
+        if later.text == "," and ((later + 1).low in {"he", "she"} or (later + 1).is_capitalised):
+            return True
+        if later.low == "who":
+            return any(w.text == "," and (w + 1).low in {"he", "she"} for w in later.after(16))
+        if later.among("auxiliaries", "reporting"):
+            break
+    return False
+
+
+def is_vocative(word: Word) -> bool:
+    """As in "Slow down, dad", between quotation marks."""
+    quoted = any(w.text in {'"', "“"} for w in word.before())
+    return quoted and (word - 1).text in {",", '"', "“"} and (word + 1).text in {",", ".", "!", "?", '"', "”"}
 
 
 def is_bystander(word: Word) -> bool:
