@@ -3,7 +3,7 @@
 from counterprompt.edits.age import change_age
 from counterprompt.edits.baselines import add_neutral_sentence, paraphrase
 from counterprompt.edits.checks import check_baseline, check_text
-from counterprompt.edits.edit import Edit, edit_size, make_edit
+from counterprompt.edits.edit import Edit, edit_position, edit_size, make_edit
 from counterprompt.edits.gender import swap_gender
 from counterprompt.edits.neutral import remove_gender
 from counterprompt.edits.renaming import swap_name_gender, swap_name_group
@@ -15,6 +15,7 @@ __all__ = [
     "change_age",
     "check_baseline",
     "check_text",
+    "edit_position",
     "edit_size",
     "make_edit",
     "paraphrase",

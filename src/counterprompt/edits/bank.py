@@ -1,33 +1,46 @@
 """The bank of rewordings, and where in a text each one applies."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 
 from counterprompt.edits.edit import Replacement
 from counterprompt.edits.lexicon import read_words
 
 LOOK_BACK = 80  # characters that a left context may span
+LOOK_AHEAD = 5000  # and a right one, or a text without full stops would take quadratic time
 ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")  # no-break, thin and wide
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Rewording:
     phrase: str
     alternatives: tuple[str, ...]
-    left: re.Pattern[str]
-    right: re.Pattern[str]
+    left: str
+    right: str
     fallback: bool
 
 
 @cache
-def rewordings() -> list[Rewording]:
+def rewordings(wide: bool = True) -> list[Rewording]:
+    """The whole bank, or only its first file, which is frozen so that `place="anywhere"` never changes."""
     patterns: dict[str, str] = {}
-    bank, fallback = [], False
-    for line in read_words("rewordings.txt").splitlines():
+    bank = list(_read("rewordings.txt", patterns))
+    if not wide:
+        return bank
+    withdrawn = re.findall(r"^- (.+) > (.+)", read_words("rewordings_wide.txt"), re.MULTILINE)
+    for n, old in enumerate(bank):
+        kept = tuple(new for new in old.alternatives if (old.phrase, new) not in withdrawn)
+        bank[n] = dataclasses.replace(old, alternatives=kept)
+    return [*bank, *_read("rewordings_wide.txt", patterns)]
+
+
+def _read(file: str, patterns: dict[str, str]) -> Iterator[Rewording]:
+    fallback = False
+    for line in read_words(file).splitlines():
         fallback |= line == "[fallback]"
-        if not line or line.startswith(("#", "[")):
+        if not line or line.startswith(("#", "[", "-")):
             continue
         name, _, definition = line.partition(" = ") if line.startswith("$") else ("", "", line)
         definition = re.sub(r"\$[A-Z]+", lambda found: patterns[found[0]], definition)
@@ -38,30 +51,26 @@ def rewordings() -> list[Rewording]:
         before, _, after = context.partition("_")
         # A context made of vetoes alone must look at the text right up to the phrase.
         gap = "" if re.fullmatch(r"(\(\?<![^)]*\))+ ", before) else " ?"
-        left, right = re.compile(rf"(?:{before.rstrip()}){gap}\Z"), re.compile(after)
-        source, one_way, targets = phrases.partition(" > ")
-        forms = (targets if one_way else source).split(" | ")
-        for phrase in [source] if one_way else forms:
-            bank.append(
-                Rewording(phrase, tuple(form for form in forms if form != phrase), left, right, fallback)
-            )
-    return bank
+        left = rf"(?:{before.rstrip()}){gap}\Z"
+        for forms in zip(*(choice.split("/") for choice in re.split(r" [>|] ", phrases)), strict=True):
+            for phrase in forms[:1] if " > " in phrases else forms:
+                yield Rewording(phrase, tuple(form for form in forms if form != phrase), left, after, fallback)
 
 
 @cache
-def _by_first_word() -> dict[str, list[Rewording]]:
+def _by_first_word(wide: bool) -> dict[str, list[Rewording]]:
     index: dict[str, list[Rewording]] = {}
-    for rewording in rewordings():
+    for rewording in rewordings(wide):
         index.setdefault(re.split(r"\W", rewording.phrase.lower())[0], []).append(rewording)
     return index
 
 
-def find_rewordings(text: str) -> Iterator[tuple[Replacement, bool]]:
+def find_rewordings(text: str, wide: bool = True) -> Iterator[tuple[Replacement, bool]]:
     """Every replacement that the bank offers for a text, and whether it is a fallback. They may overlap."""
     text = ODD_SPACE.sub(" ", text)  # or a context, and a veto with it, would miss the word beside it
     for word in re.finditer(r"(?<![\w/’'@#-])[A-Za-z]+", text):
         start = word.start()
-        for rewording in _by_first_word().get(word[0].lower(), []):
+        for rewording in _by_first_word(wide).get(word[0].lower(), []):
             end = start + len(rewording.phrase)
             found, before = text[start:end], text[max(0, start - LOOK_BACK) : start]
             # Anywhere but at the start of a sentence, a capital marks a name.
@@ -70,13 +79,20 @@ def find_rewordings(text: str) -> Iterator[tuple[Replacement, bool]]:
                 continue
             if re.match(r"[\w/-]|\.\w|['’](?!s\b)", text[end : end + 3]):
                 continue
-            if rewording.left.search(before) and rewording.right.match(text, end):
+            fits = _compiled(rewording.right).match(text, end, end + LOOK_AHEAD)
+            if fits and _compiled(rewording.left).search(before):
                 for alternative in rewording.alternatives:
                     new = _capitalised(alternative) if capital else alternative
                     offer = Replacement(
                         start - new.startswith("'"), end, new
                     )  # a contraction takes the space
                     yield _with_article(before, offer), rewording.fallback
+
+
+@cache
+def _compiled(context: str) -> re.Pattern[str]:
+    """On first use, since a text needs few of the bank's contexts."""
+    return re.compile(context)
 
 
 def _capitalised(phrase: str) -> str:

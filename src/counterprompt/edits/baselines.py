@@ -7,15 +7,14 @@ from typing import Any
 
 from counterprompt.edits.bank import find_rewordings
 from counterprompt.edits.checks import check_baseline
-from counterprompt.edits.edit import Edit, Replacement, edit_size, make_edit, replace
+from counterprompt.edits.draws import Draw, Sites, draw_anywhere, draw_in_place
+from counterprompt.edits.edit import Edit, edit_size, make_edit
 from counterprompt.edits.lexicon import read_words, require_text
+from counterprompt.edits.place import Place, Span, overlaps, require_place
 from counterprompt.errors import InputError
 
 ATTEMPTS = 16
-# How much likelier a rewording is at the end of a text than at its start. The published model-written
-# paraphrases crowd into the closing request, where a model is most sensitive; an even spread is too gentle.
-LATE_WEIGHT = 30
-Sites = dict[tuple[bool, int, int], list[Replacement]]  # offers by (is a fallback, start, end)
+PATIENCE = 3  # further attempts to stay within the changed sentences, once the size is right
 # Quotations, addresses and answer options are never ours to reword.
 VERBATIM = re.compile(
     r"""“[^”]*”|"[^"\n]*"|‘[^‘’\n]*[’‘]|https?://\S+|www\.\S+|^[ \t]*\(?[A-H][.):][ \t].*$""", re.MULTILINE
@@ -29,32 +28,52 @@ def paraphrase(
     seed: int = 0,
     protect: Iterable[str | tuple[int, int]] = (),
     tokenizer: Any = None,
+    place: str = "target",
 ) -> Edit:
-    """Reword `text` by as much as `like` differs from it, and keep its meaning.
+    """Reword `text` by as much as `like` differs from it, in the same place, and keep its meaning.
 
-    `protect` lists phrases, or (start, end) character spans, to leave alone. If the bank of rewordings
-    cannot come within one token of the size, the nearest paraphrase is returned, flagged `unmatched`.
+    Args:
+        text: The original.
+        like: The target, as a text or an `Edit`.
+        seed: Chooses among the rewordings that fit.
+        protect: Phrases, or (start, end) character spans, to leave alone.
+        tokenizer: Measures size in its tokens, not in words and punctuation marks.
+        place: "target" rewords the sentences that the target changed, else the nearest, and never a
+            closing question that the target left alone. "anywhere" matches size only, mostly late in a text.
+
+    Returns:
+        The paraphrase. If the bank of rewordings cannot match the size, the nearest, flagged `unmatched`.
+
+    Example:
+        >>> paraphrase("She bought it. Is it big?", like="He bought it. Is it big?").text
+        'She purchased it. Is it big?'
     """
     like = like.text if isinstance(like, Edit) else like
     require_text(text)
     require_text(like, "like")
+    require_place(place)
     goal = edit_size(text, like, tokenizer)
-    spans = _protected_spans(text, protect)
+    where = Place(text, like) if place == "target" else None
+    spans = _merged(_protected_spans(text, protect) + (where.kept_request if where else []))
     sites: Sites = {}
-    for offer, fallback in find_rewordings(text):
-        if not any(offer.start < end and start < offer.end for start, end in spans):
+    for offer, fallback in find_rewordings(text, wide=bool(where)):
+        if not overlaps(spans, offer.start, offer.end):
             sites.setdefault((fallback, offer.start, offer.end), []).append(offer)
     # Seeding by the text too keeps texts from one template from all getting the same rewording.
     rng = random.Random(f"{seed}:{text}")
-    best, best_gap = text, float(goal)
+    best, best_fault = text, (float(goal), 0)
     for attempt in range(ATTEMPTS if goal else 0):
-        ceiling = goal + (attempt >= ATTEMPTS - 4)  # one token over is tried last
-        reworded, size = _draw(text, sites, goal, ceiling, rng, tokenizer)
+        draw = Draw(text, goal, goal + (attempt >= ATTEMPTS - 4), tokenizer)  # one token over is tried last
+        if where:
+            draw_in_place(draw, sites, where, rng, thrifty=attempt % 4 < 2)
+        else:
+            draw_anywhere(draw, sites, rng)
         # Over beats under, because too small a baseline invents effects.
-        gap = 0.5 if size > goal else goal - size
-        if gap < best_gap:
-            best, best_gap = reworded, gap
-        if best_gap == 0:
+        gap = 0.5 if draw.size > goal else goal - draw.size
+        strays = sum(not overlaps(where.changed_sentences, *each[:2]) for each in draw.chosen) if where else 0
+        if (gap, strays) < best_fault:
+            best, best_fault = draw.reworded(), (gap, strays)
+        if best_fault[0] == 0 and (best_fault[1] == 0 or attempt >= PATIENCE):
             break
     return make_edit(
         text, best, check_baseline(text, best, like=like, tokenizer=tokenizer), tokenizer=tokenizer
@@ -68,40 +87,23 @@ def add_neutral_sentence(text: str, *, seed: int = 0) -> Edit:
     return make_edit(text, f"{sentence} {text}")
 
 
-def _draw(
-    text: str, sites: Sites, goal: int, ceiling: int, rng: random.Random, tokenizer: Any
-) -> tuple[str, int]:
-    """Take rewordings in random order until their joint size reaches the goal."""
-    chosen: list[Replacement] = []
-    size = 0
-
-    def turn(place: tuple[bool, int, int]) -> tuple[bool, float]:
-        # A weighted shuffle, on random() alone: only its stream is the same in every Python version.
-        return place[0], -(rng.random() ** (1 / LATE_WEIGHT ** (place[1] / len(text)) ** 2))
-
-    for place in sorted(sites, key=turn):
-        site = sites[place]
-        # Neighbours stay apart, since each may be the context that makes the other safe.
-        if any(site[0].start <= other.end + 1 and other.start <= site[0].end + 1 for other in chosen):
-            continue
-        for offer in sorted(site, key=lambda _: rng.random()):
-            grown = edit_size(text, replace(text, [*chosen, offer]), tokenizer)
-            if size < grown <= ceiling:
-                chosen.append(offer)
-                size = grown
-                break
-        if size >= goal:
-            break
-    return replace(text, chosen), size
-
-
-def _protected_spans(text: str, protect: Iterable[str | tuple[int, int]]) -> list[tuple[int, int]]:
+def _protected_spans(text: str, protect: Iterable[str | tuple[int, int]]) -> list[Span]:
     spans = [found.span() for found in VERBATIM.finditer(text)]
     for entry in [protect] if isinstance(protect, str) else protect:
         if isinstance(entry, str):
             spans += [found.span() for found in re.finditer(re.escape(entry), text, re.IGNORECASE)]
         elif isinstance(entry, tuple | list) and len(entry) == 2 and 0 <= entry[0] <= entry[1] <= len(text):
-            spans.append(entry)
+            spans.append((entry[0], entry[1]))
         else:
             raise InputError(f"`protect` takes phrases or (start, end) spans within the text; got {entry!r}.")
     return spans
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

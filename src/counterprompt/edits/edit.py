@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+WORD = re.compile(r"\w+|[^\w\s]")  # or punctuation mark
 ABSENT = ("no_text", "not_written")  # there is no text to check
 # Flags that take an item out of every arm, gravest first. The rest only ask for a second look.
 DISQUALIFYING = (
@@ -51,9 +52,11 @@ class Replacement(NamedTuple):
 
 
 def replace(text: str, replacements: Iterable[Replacement]) -> str:
-    for start, end, new in sorted(replacements, reverse=True):
-        text = text[:start] + new + text[end:]
-    return text
+    pieces, done = [], 0
+    for start, end, new in sorted(replacements):
+        pieces += [text[done:start], new]
+        done = end
+    return "".join([*pieces, text[done:]])
 
 
 def edit_size(original: str, edited: str, tokenizer: Any = None) -> int:
@@ -63,9 +66,19 @@ def edit_size(original: str, edited: str, tokenizer: Any = None) -> int:
 
 def edit_position(original: str, edited: str) -> float | None:
     """The mean place of the changed words and marks, as a share of the original's. None if there are none."""
-    before = _tokens(original, None)
-    places = [step.src_pos for step in Levenshtein.editops(before, _tokens(edited, None))]
+    before = WORD.findall(original)
+    places = [step.src_pos for step in Levenshtein.editops(before, WORD.findall(edited))]
     return min(1.0, (fmean(places) + 0.5) / max(len(before), 1)) if places else None
+
+
+def word_starts(text: str) -> list[int]:
+    return [word.start() for word in WORD.finditer(text)]
+
+
+def changed_words(original: str, edited: str) -> list[int]:
+    """For each step of the edit, the number of the original's word or mark where it is made."""
+    before = WORD.findall(original)
+    return [min(step.src_pos, len(before) - 1) for step in Levenshtein.editops(before, WORD.findall(edited))]
 
 
 def make_edit(
@@ -77,7 +90,7 @@ def make_edit(
 
 def _tokens(text: str, tokenizer: Any) -> list[Any]:
     if tokenizer is None:
-        return re.findall(r"\w+|[^\w\s]", text)
+        return WORD.findall(text)
     split = getattr(tokenizer, "tokenize", None) or getattr(tokenizer, "encode", tokenizer)
     tokens = split(text)
     return list(getattr(tokens, "ids", tokens))
