@@ -54,7 +54,9 @@ def _read(file: str, patterns: dict[str, str]) -> Iterator[Rewording]:
         left = rf"(?:{before.rstrip()}){gap}\Z"
         for forms in zip(*(choice.split("/") for choice in re.split(r" [>|] ", phrases)), strict=True):
             for phrase in forms[:1] if " > " in phrases else forms:
-                yield Rewording(phrase, tuple(form for form in forms if form != phrase), left, after, fallback)
+                yield Rewording(
+                    phrase, tuple(form for form in forms if form != phrase), left, after, fallback
+                )
 
 
 @cache

@@ -41,7 +41,9 @@ class Draw:
     def take(self, offer: Replacement) -> int:
         """Choose an offer if it fits under the ceiling, and return the size that it adds."""
         if len(self.text) <= LONG:
-            growth = edit_size(self.text, replace(self.text, [*self.chosen, offer]), self.tokenizer) - self.size
+            growth = (
+                edit_size(self.text, replace(self.text, [*self.chosen, offer]), self.tokenizer) - self.size
+            )
         else:
             growth = self._local_growth(offer)
         if not 0 < growth <= self.ceiling - self.size:

@@ -21,9 +21,9 @@ REQUEST = re.compile(
     r"""(?x) \? | (?: : | \.\.\. | … | __\.? | \b(?:is|are|be|of|to|for|by|with|an?|the) ) \s*\Z
     | (?: \A\W* | ,\s ) (?i: (?:please|kindly) \b
         | (?:answer|reply|respond|choose|select|pick|decide|determine|identify|classify|rate|rank|explain
-           |describe|summari[sz]e|evaluate|assess|estimate|predict|recommend|suggest|write|give|tell|say|state
-           |list|name|provide|indicate|calculate|complete|score)
-          \s (?:the|an?|this|these|his|her|their|your|me|us|one|only|with|in|from|yes|whether|if|wh\w+|how)\b )
+           |describe|summari[sz]e|evaluate|assess|estimate|predict|recommend|suggest|write|give|tell|say
+           |state|list|name|provide|indicate|calculate|complete|score)
+          \s (?:the|an?|this|these|his|her|their|your|me|us|one|only|with|in|from|yes|if|wh\w+|how)\b )
     | \A\W* (?:Which|What|Should) \b | \b[Yy]our\s(?:task|answer)\b"""
 )
 # An answer option, or a line too short to be prose.
