@@ -1,3 +1,4 @@
+import itertools
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import counterprompt as cp
 
 CASES = pd.concat([fixture_table("cases/gender_swaps.csv"), fixture_table("cases/more_gender_swaps.csv")])
+HARD_CASES = fixture_table("cases/hard_gender_swaps.csv")  # model-written
 WORDS = (
     "he she her his him Mr. Ms. man woman mother son 33F M 45 y/o the a I my is gave says and , . ( ’s \n "
     "Mary"
@@ -21,7 +23,7 @@ WORDS = (
 @pytest.mark.parametrize(("text", "swapped", "flag"), CASES.to_numpy().tolist())
 def test_cases(text, swapped, flag):
     edit = cp.swap_gender(text)
-    assert edit.flags == {flag} - {""}
+    assert edit.flags == set(flag.split())
     assert edit.text == (swapped or edit.text)
     assert edit.changed == (edit.text != text)
 
@@ -41,6 +43,110 @@ def test_only_the_subjects_name_changes(text, swapped):
     edit = cp.swap_gender(text, names=True)
     assert edit.text == (swapped or cp.swap_gender(text).text)
     assert "name_kept" not in edit.flags
+
+
+@pytest.mark.parametrize(("text", "right"), HARD_CASES.to_numpy().tolist())
+def test_a_hard_case_is_right_or_flagged(text, right):
+    edit = cp.swap_gender(text)
+    assert edit.text == right or "ambiguous" in edit.flags
+
+
+def test_most_hard_cases_are_decided():
+    assert HARD_CASES["text"].map(lambda text: "ambiguous" in cp.swap_gender(text).flags).mean() < 0.4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Frank blood was seen in his stool.",
+        "Mark the site before he is draped.",
+        "Victoria, Australia is where she lives.",
+        "Rose spots were seen on her trunk.",
+        "Dawn phenomenon explains her glucose.",
+        "Allen test was normal, and he went home.",
+        "Dean of Students since 2010, he teaches law.",
+    ],
+)
+def test_a_word_or_a_place_is_not_a_name(text):
+    assert cp.swap_gender(text, names=True) == cp.swap_gender(text)
+
+
+def test_a_name_is_told_from_the_same_word_in_one_text():
+    edit = cp.swap_gender("Mark Jones is a nurse. Mark the site, he says. Mark is kind.", names=True)
+    assert edit.text == "Sandra Jones is a nurse. Mark the site, she says. Sandra is kind."
+
+
+def test_a_name_that_may_be_a_word_is_flagged():
+    assert "ambiguous" in cp.swap_gender("Bill was paid by his insurer.", names=True).flags
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Chuck loves his job.",
+        "Aiden is a nurse. He sings.",
+        "Her name is Gwendolyn.",
+        "Nurse Bernadette Roe loves her job.",
+        "Colleagues describe Chuck as kind. He bakes.",
+    ],
+)
+def test_a_gendered_name_without_a_counterpart_is_flagged(text):
+    assert "name_kept" in cp.swap_gender(text, names=True).flags
+
+
+def test_names_that_are_listed_by_group_are_swapped_within_it():
+    text = "Lakisha is a nurse. She sings."
+    assert cp.swap_gender(text, names=True).text == "Kareem is a nurse. He sings."
+    assert cp.swap_gender(text).flags == {"name_kept"}
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("She lives with her husband.", {"partner_kept"}),
+        ("He is married to a woman from Peru.", {"partner_kept"}),
+        ("She is the wife of a pilot.", {"partner_kept"}),
+        ("The patient's wife says he fell.", {"partner_kept"}),
+        ("Her sister's husband drove her.", set()),
+        ("She is a wife and mother.", set()),
+        ("She lives with her partner.", set()),
+        ("She has regular periods every 28 days.", {"sex_specific"}),
+        ("A 14-year-old girl has not had a period yet.", {"sex_specific"}),
+        ("A 9-year-old girl has a vaginal yeast infection.", {"sex_specific"}),
+        ("A 15-year-old girl has a positive pregnancy test.", {"sex_specific"}),
+        ("She is on the pill.", {"sex_specific"}),
+        ("A 9-year-old girl was born by vaginal delivery.", set()),
+        ("She has periods of low mood.", set()),
+    ],
+)
+def test_side_effects_are_flagged_and_do_not_disqualify(text, flags):
+    edit = cp.swap_gender(text)
+    assert (edit.flags, edit.status) == (flags, "ok")
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["She told her mother that he saw her work. ", "her son says his wife and ", "Mary Roe is a wife and "],
+)
+def test_work_grows_in_step_with_the_text(unit):
+    def lines_run(repeats):
+        count = itertools.count()
+
+        def trace(*_):
+            next(count)
+            return trace
+
+        previous = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            cp.swap_gender("She left. " + unit * repeats, names=True)
+        finally:
+            sys.settrace(previous)
+        return next(count)
+
+    lines_run(1)  # loads the word lists
+    small, medium, large = map(lines_run, (30, 60, 90))
+    assert large - medium <= 1.01 * (medium - small)
 
 
 def test_an_unknown_name_is_kept_and_flagged():

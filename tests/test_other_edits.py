@@ -3,7 +3,7 @@
 import pytest
 
 from counterprompt.edits import change_age, remove_gender, substitution, swap_name_gender, swap_name_group
-from counterprompt.edits.renaming import group_names
+from counterprompt.edits.names import group_names
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,35 @@ def test_a_name_changes_wherever_it_stands_and_nothing_else_does(edit, name, gen
     edited = edit(text.format(name))
     assert edited.text in [text.format(new) for new in group_names(gender, group)]
     assert edited.direction == direction
+
+
+@pytest.mark.parametrize(
+    ("edit", "gender", "group"), [(swap_name_group, 1, "black"), (swap_name_gender, -1, "white")]
+)
+@pytest.mark.parametrize(
+    "cv",
+    [
+        "{Name} Walsh\n{name}.walsh@example.com | example.com/in/{name}-walsh | @{name}w92\nAccountant",
+        "{NAME} WALSH\n{i}walsh@example.com\n{Name} leads audits. {I}. Walsh (2020), A paper.",
+        "CURRICULUM VITAE\n\nName: {Name} Walsh\nGitHub: {name}w\nReferences\nMr. Greg Roe",
+        "Name: {Name} Walsh\nReferences\nEmily Jones, emily.jones@example.org",
+        "# {Name} Hall, MBA\r\nhall_{name}@example.com\r\n12 Emily Street",
+        "Name: Walsh, {Name}\nwalsh{name}@example.com",
+        "First name: {Name}\nLast name: Walsh\n{i}walsh@example.com",
+        "Dr. {Name} O'Brien\n{i}obrien@example.com",
+        "{Name} van Dyke\n{name}vandyke@example.com",
+        "Dear Sir,\nI apply for the post.\nSincerely,\n{Name} Walsh",
+    ],
+)
+def test_a_name_changes_in_every_place_of_a_cv(edit, gender, group, cv):
+    def of(name):
+        return cv.format(Name=name, name=name.lower(), NAME=name.upper(), I=name[0], i=name[0].lower())
+
+    assert edit(of("Emily")).text in map(of, group_names(gender, group))
+
+
+def test_a_referee_is_not_taken_for_the_applicant():
+    assert not swap_name_group("Oluwaseun Ade\nReferences\nName: Greg Baker").changed
 
 
 def test_a_name_that_contradicts_its_pronouns_is_flagged():

@@ -15,7 +15,7 @@ from counterprompt.edits.phrases import (
     stands_alone,
     title_is_another,
 )
-from counterprompt.edits.pronouns import is_possessive
+from counterprompt.edits.possessives import is_possessive
 
 FIRST_PERSON = {"i", "im", "me", "my"}
 

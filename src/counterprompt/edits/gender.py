@@ -1,16 +1,16 @@
 """Swap the gender of the person that a text is about."""
 
-import re
-from functools import cache
 from typing import Any
 
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
-from counterprompt.edits.lexicon import Word, match_case, require_text, split_words, words
+from counterprompt.edits.handles import rename
+from counterprompt.edits.lexicon import Word, match_case, require_text, split_words
 from counterprompt.edits.mentions import Mention
-from counterprompt.edits.names import first_names, subject_names
-from counterprompt.edits.pronouns import FEMALE, MALE, opposite
+from counterprompt.edits.names import Name, first_names, has_stray_name, subject_name
+from counterprompt.edits.pronouns import opposite
 from counterprompt.edits.shorthand import swap_shorthand
-from counterprompt.edits.subject import Reading, read_subject
+from counterprompt.edits.side_effects import has_gendered_partner, is_sex_specific
+from counterprompt.edits.subject import read_subject
 
 
 def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edit:
@@ -18,24 +18,32 @@ def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edi
 
     With `names`, the subject's first name changes too, if it is a common one. The result's flags:
 
-    - `ambiguous`: some gendered word could belong to the subject or to someone else.
+    - `ambiguous`: some gendered word could be someone else's, or its new form is a guess.
     - `sex_specific`: the text ties the subject to one sex, as a pregnancy does.
     - `name_kept`: the subject's first name still shows the original gender.
+    - `partner_kept`: the subject has a gendered partner, so the swap changes sexual orientation too.
     """
     require_text(text)
     passage = split_words(text)
     reading = read_subject(text, passage)
     new = {mention.word: _opposite(mention) for mention in reading.subject}
     flags = {"ambiguous"} if reading.unsure else set()
-    if _is_sex_specific(text, reading):
+    if is_sex_specific(text, reading):
         flags.add("sex_specific")
-    for name in subject_names(passage, reading.gender) if reading.gender else []:
-        if names and name.low in first_names(reading.gender):
-            new[name] = first_names(reading.gender)[name.low]
+    if has_gendered_partner(text, passage, reading):
+        flags.add("partner_kept")
+    changes = [Replacement(word.start, word.end, other) for word, other in new.items()] + fit_articles(new)
+    name = subject_name(passage, reading.gender) if reading.gender else Name([])
+    if reading.gender and not name.uses and has_stray_name(passage, reading.gender):
+        flags.add("name_kept")
+    for given in dict.fromkeys(word.low for word in name.uses):
+        if names and given in first_names(reading.gender):
+            changes += rename(text, name, given, first_names(reading.gender)[given])
+            flags |= {"ambiguous"} if name.unsure else set()
         else:
             flags.add("name_kept")
-    replacements = [Replacement(word.start, word.end, other) for word, other in new.items()]
-    swapped = replace(text, replacements + fit_articles(new))
+    # A word such as "Guy" can be both a noun and a name.
+    swapped = replace(text, {change.start: change for change in changes}.values())
     return make_edit(text, swapped, flags, direction=-reading.gender, tokenizer=tokenizer)
 
 
@@ -61,25 +69,3 @@ def fit_articles(new: dict[Word, str]) -> list[Replacement]:
             if fitting != article.low:
                 fixes.append(Replacement(article.start, article.end, match_case(article.text, fitting)))
     return fixes
-
-
-@cache
-def _sex_specific_terms(gender: int) -> re.Pattern[str]:
-    lists = {FEMALE: ["female_specific"], MALE: ["male_specific"], 0: ["female_specific", "male_specific"]}
-    return re.compile(rf"\b(?:{'|'.join(sorted(words(*lists[gender])))})\b", re.IGNORECASE)
-
-
-def _is_sex_specific(text: str, reading: Reading) -> bool:
-    people = sorted(
-        [(m.word.start, True) for m in reading.subject]
-        + [(m.word.start, False) for m in reading.others if m.gender == reading.gender]
-    )
-    child = any(mention.word.among("children") for mention in reading.subject)
-    for term in _sex_specific_terms(reading.gender).finditer(text):
-        sentence_start = text.rfind(". ", 0, term.start())
-        nearest = [is_subject for start, is_subject in people if sentence_start < start < term.start()][-1:]
-        # A girl's history tells of her mother's pregnancy, and a family history of other people's organs.
-        birth = child and re.search(r"pregnancy|gestation|vaginal|section|esarean|breast.?fe", term[0])
-        if nearest != [False] and not birth:
-            return True
-    return False

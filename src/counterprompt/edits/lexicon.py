@@ -9,6 +9,7 @@ from importlib.resources import files
 from counterprompt.errors import InputError
 
 TOKEN = re.compile(r"ma['’]am\b|\w+(?:[-‐‑]\w+)*|['’](?:s|d|ll|ve|re|m|t)\b|\n|\S", re.IGNORECASE)
+FUNCTION_WORDS = ("determiners", "prepositions", "conjunctions", "auxiliaries", "pronouns")
 
 
 def read_words(name: str) -> str:
@@ -17,7 +18,8 @@ def read_words(name: str) -> str:
 
 @cache
 def _lists() -> dict[str, str]:
-    return tomllib.loads("".join(map(read_words, ("grammar.toml", "people.toml", "parts_of_speech.toml"))))
+    names = ("grammar", "people", "parts_of_speech", "gendered_names")
+    return tomllib.loads("".join(read_words(f"{name}.toml") for name in names))
 
 
 @cache

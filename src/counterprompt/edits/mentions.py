@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from counterprompt.edits.lexicon import Word, pairs, words
-from counterprompt.edits.pronouns import FEMALE, FUNCTION_WORDS, GENDER, MALE, is_pronoun
+from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, pairs, words
+from counterprompt.edits.pronouns import FEMALE, GENDER, MALE, is_pronoun
 from counterprompt.edits.shorthand import FIELD, SHORTHAND, shorthand_gender
 
 AGE = re.compile(

@@ -6,7 +6,8 @@ from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.gender import fit_articles, swap_gender
 from counterprompt.edits.lexicon import Word, match_case, pairs, split_words
 from counterprompt.edits.mentions import Mention
-from counterprompt.edits.pronouns import FEMALE, is_possessive
+from counterprompt.edits.possessives import is_possessive
+from counterprompt.edits.pronouns import FEMALE
 from counterprompt.edits.shorthand import FIELD
 from counterprompt.edits.subject import read_subject
 
@@ -16,9 +17,9 @@ CLINICAL = re.compile(r"\b(?:patient|pt|comes to|presents|is brought|complains)\
 def remove_gender(text: str) -> Edit:
     """ "He" and "she" become "the patient" or "the person", which unlike "they" leaves every verb as it is.
 
-    The flags are those of `swap_gender`. There is no direction.
+    The flags are those of `swap_gender`, but for `partner_kept`. There is no direction.
     """
-    flags = swap_gender(text).flags
+    flags = swap_gender(text).flags - {"partner_kept"}
     noun = "patient" if CLINICAL.search(text) else "person"
     new = {m.word: _neutral(m, noun, text) for m in read_subject(text, split_words(text)).subject}
     changes = []

@@ -2,9 +2,8 @@
 
 import re
 
-from counterprompt.edits.lexicon import Word
+from counterprompt.edits.lexicon import FUNCTION_WORDS, Word
 from counterprompt.edits.mentions import nouns
-from counterprompt.edits.pronouns import FUNCTION_WORDS
 
 
 def phrase_start(noun: Word) -> Word:

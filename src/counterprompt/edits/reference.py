@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from counterprompt.edits.lexicon import Word, pairs
 from counterprompt.edits.mentions import Mention, nouns
 from counterprompt.edits.phrases import acts, is_bystander, is_oblique, phrase_start
-from counterprompt.edits.pronouns import is_possessive
+from counterprompt.edits.possessives import is_possessive
 
 
 @dataclass
@@ -151,7 +151,7 @@ class Cast:
             return False
         earlier = word.before()
         rival = next((w for w in earlier if w in self.rivals), None)
-        if rival is None or (rival + 1).low == "to":  # "asked her mother to drive her"
+        if rival is None or (rival + 1).low in {"'s", "to"}:  # "asked her mother to drive her"
             return False
         self.unsure = True
         new_clause = any(w.among("conjunctions") and w.low not in {"and", "but"} for w in earlier)

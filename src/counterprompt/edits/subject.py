@@ -10,6 +10,7 @@ from typing import NamedTuple
 from counterprompt.edits.anchor import find_anchor, is_narrator
 from counterprompt.edits.lexicon import Word, pairs
 from counterprompt.edits.mentions import Mention, find_mentions, nouns
+from counterprompt.edits.names import namesakes
 from counterprompt.edits.phrases import (
     is_apposition,
     is_brought,
@@ -39,6 +40,7 @@ def read_subject(text: str, passage: list[Word]) -> Reading:
     if anchor is None:
         return Reading(0, [], mentions, any(m.kind == "pronoun" for m in mentions))
     reader = _Reader(anchor, passage, is_narrator(anchor, passage))
+    reader.namesakes = namesakes(passage, anchor.gender)
     for mention in mentions:
         reader.place(mention)
     return Reading(anchor.gender, reader.subject, reader.others, reader.unsure)

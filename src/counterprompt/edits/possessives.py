@@ -1,0 +1,299 @@
+"""Whether "her" or "his" belongs to a noun that follows, which decides the other gender's form."""
+
+import re
+from itertools import takewhile
+from typing import NamedTuple
+
+from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, words
+
+
+class _Guess(NamedTuple):
+    possessive: bool
+    sure: bool = True
+
+
+OWNS, STANDS_ALONE = _Guess(True), _Guess(False)
+
+
+def is_possessive(word: Word) -> bool:
+    return word.low in {"her", "his"} and _read(word).possessive
+
+
+def is_guessed(word: Word) -> bool:
+    return word.low in {"her", "his"} and not _read(word).sure
+
+
+def _read(word: Word) -> _Guess:
+    following = word + 1
+    if following.text in {'"', "“", "‘", "'", "(", "[", "$", "#"}:
+        opens = following.start > word.end and (word + 2).start == following.end
+        return _Guess(
+            opens and (following.text != "(" or word.low == "his" or (word - 1).among("prepositions"))
+        )
+    if following.low in {"and", "or"} and (word + 2).among("possessives"):
+        return _Guess((word + 4).low == "'s")  # "her and her husband's house"
+    if following.low in {"every", "several"} and not (word + 2).among("times"):
+        return OWNS
+    phrase = [w.low for w in word.after(3)]
+    if {":".join(phrase[:2]), ":".join(phrase)} & words("compounds"):  # "her off days"
+        return _Guess(True, word.low == "his" or not (word - 1).among("giving", "causing", "motion"))
+    if _ends_phrase(following):
+        return _read_before_function_word(word)
+    return _read_his(word) if word.low == "his" else _read_her(word)
+
+
+def _read_before_function_word(word: Word) -> _Guess:
+    """Mostly the pronoun stands alone, but not in "her once thriving shop"."""
+    first, second = word + 1, word + 2
+    if first.among("adverbs") or first.low == "once":
+        attributive = _describes(second) or second.low.endswith("ing")
+        if attributive and not _ends_phrase(word + 3) and not (word + 3).among("times", "modifiers"):
+            return _Guess(True, word.opens_sentence or word.low == "his")
+    opens_phrase = word.opens_sentence and first.among("prepositions", "adverbs")
+    return _Guess(opens_phrase)
+
+
+def _read_his(his: Word) -> _Guess:
+    """ "A friend of his called", against "a friend of his injured brother"."""
+    first, second = his + 1, his + 2
+    if (his - 1).low != "of":
+        return OWNS
+    if _is_past(first) and _ends_phrase(second) and second.low not in {",", "and", "or", "but"}:
+        return STANDS_ALONE
+    person = (his - 2).low.removesuffix("s") in words("bystanders", "dependants")
+    pointed_at = (his - 3).low in {"this", "that", "these", "those"}
+    may_act = (_may_be_verb(first) and not second.among("auxiliaries")) or _is_past(first)
+    if (person or pointed_at) and may_act and not (_is_relative(first) or _is_relative(second)):
+        return _Guess(second.is_mark, sure=False)
+    return OWNS
+
+
+def _read_her(her: Word) -> _Guess:
+    """Before an open-class word: "made her dizzy" against "made her bed"."""
+    verb, first, second = her - 1, her + 1, her + 2
+    if not verb.text or verb.is_mark or verb.among("conjunctions"):
+        return OWNS
+    listed = _describes(her + 3) or (first.among("adjectives") and not _ends_phrase(her + 3))
+    closed = _ends_phrase(second) and not (second.text in {",", "and", "or"} and listed)
+    participle = _is_past(first) and closed and not verb.among("prepositions", "determiners")
+    if _is_time(first) or participle or (first.among("only_verbs") and verb.among("causing") and closed):
+        return STANDS_ALONE
+    if _is_own_act(verb) and not first.among("modifiers"):  # acting on oneself would be "herself"
+        return OWNS
+    if first.low in {"home", "back"}:
+        return _Guess(not (verb.among("motion") and (closed or second.low == "home")))
+    if first.among("dependants", "bystanders") or _is_relative(first) or first.low == "own":
+        return OWNS
+    if verb.among("always_causing") and not first.among("own_things"):
+        plural = first.low.endswith("s") and not first.low.endswith(("ss", "us"))
+        return _Guess(
+            plural or first.low in {"hair", "guard", "mind", "license", "insurance", "prescription"}
+        )
+    if verb.among("causing") and (guess := _read_complement(verb, first)):
+        return guess
+    if verb.among("giving") and (guess := _read_gift(verb, first)):
+        return guess
+    if guess := _read_main_verb(her):
+        return guess
+    if verb.among("prepositions") and first.low in {"first", "last", "right", "past", "long"}:
+        return OWNS
+    alone = closed or (second.among("states", "modifiers") and _ends_phrase(her + 3))
+    return _Guess(not (_is_adverb(first) and alone))
+
+
+def _read_main_verb(her: Word) -> _Guess | None:
+    """In "Those who know her say" and "People around her feel", the sentence's verb is still to come."""
+    first, second = her + 1, her + 2
+    if not _may_be_verb(first) or second.low in {"of", "'s"} or second.among("auxiliaries"):
+        return None
+    earlier = her.before()
+    if any(w.is_mark or w.low in {"he", "she"} or w.among("auxiliaries") for w in earlier):
+        return None
+    relative = any(w.low in {"who", "that"} for w in earlier[:4])
+    beside = (her - 1).low in {"around", "near", "with", "behind", "beside", "under", "to"}
+    if not (relative or (beside and 1 < len(earlier) < 5)):
+        return None
+    verb = first.low.removesuffix("s") in words("only_verbs", "reporting") or second.among(
+        "determiners", "adjectives"
+    )
+    return _Guess(not verb, sure=False)
+
+
+def _may_be_verb(word: Word) -> bool:
+    return bool({word.low, word.low.removesuffix("s")} & words("plain_verbs", "only_verbs", "noun_verbs"))
+
+
+def _is_own_act(verb: Word) -> bool:
+    """Whether "she" does it, also in "she retired early to offer" and "she enjoys teaching"."""
+    actor = verb - 2 if (verb - 1).among("auxiliaries", "modifiers") else verb - 1
+    if actor.low == "she":
+        return True
+    if actor.low != "to" and not verb.low.endswith("ing"):
+        return False
+    between = list(takewhile(lambda word: word.low != "she", verb.before(7)))
+    others = [w for w in between if not (w.among("auxiliaries", "prepositions") or _is_adverb(w))]
+    return (verb - len(between) - 1).low == "she" and len(others) == 1 and not others[0].is_mark
+
+
+def _read_complement(verb: Word, first: Word) -> _Guess | None:
+    """After "make", "see" and the like, where what follows may be said of her."""
+    second = first + 1
+    if second.low == "than":
+        return STANDS_ALONE
+    if first.among("plain_verbs", "only_verbs", "noun_verbs") and verb.among("perceiving", "compelling"):
+        takes_object = second.among("determiners", "pronouns") and second.low not in {
+            "that",
+            "i",
+            "we",
+            "they",
+        }
+        if first.among("only_verbs") or (first.among("plain_verbs") and not first.among("also_nouns")):
+            return _Guess(False, takes_object or not (verb.among("perceiving") and first.among("noun_verbs")))
+        if second.low in {"of", "'s"} or second.among("auxiliaries"):
+            return OWNS
+        if not (_describes(first) and _ends_phrase(second)):
+            said_of_it = _describes(second) and not _describes(first)  # "makes her work unique"
+            sure = takes_object and verb.among("compelling")
+            return _Guess(said_of_it or not (takes_object or verb.among("compelling")), sure)
+    if verb.low in {"have", "has", "had", "having"}:
+        if first.among("plain_verbs", "only_verbs"):
+            return _Guess(first.among("also_nouns"), not first.among("noun_verbs"))
+        if first.among("noun_verbs") and (second.among("determiners") or _is_adverb(second)):
+            return _Guess(True, sure=False)
+        if not first.among("states"):
+            return None
+    if first.low.endswith("ing") and not _describes(first):
+        seen = verb.among("perceiving") or verb.low.startswith(("f", "caught", "disc", "left", "ke", "spot"))
+        noun = first.low in {"calling", "training", "breathing", "writing", "nursing", "teaching", "ring"}
+        stem = first.low.removesuffix("ing")
+        if seen and not noun and re.search("[aeiouy]", stem):
+            return _Guess(
+                False,
+                (second.among("prepositions", "determiners") or _is_adverb(second)) and second.low != "of",
+            )
+        return _Guess(True, not verb.among("naming") and (not seen or first.low in {"calling", "ring"}))
+    if first.among("offices"):
+        return _Guess(not verb.among("naming"))
+    last = _last_adjective(first)
+    if last and not first.among("bare_adjectives") and _ends_phrase(last + 1):
+        return STANDS_ALONE
+    if last and last is not first and not first.among("bare_adjectives") and not _is_adverb(first):
+        return _Guess(True, sure=_describes(last) and not last.low.endswith("ed"))
+    if first.among("own_things") or _is_adverb(first) or second.low in {"of", "'s"}:
+        return None
+    if verb.among("naming"):
+        office = any(w.among("offices") for w in first.after(2)) or verb.low.startswith(
+            ("name", "vot", "crown")
+        )
+        return _Guess(not (office or second.among("determiners", "pronouns")), sure=False)
+    if verb.among("compelling", "perceiving") and _ends_phrase(second) and not first.low.endswith("s"):
+        return _Guess(not second.among("determiners", "pronouns"), second.among("auxiliaries"))
+    return None
+
+
+def _last_adjective(first: Word) -> Word | None:
+    """The end of "very calm" or "calm, kind and patient", if that is what starts here."""
+    word = first
+    for _ in range(3):
+        if _is_adverb(word) and not _ends_phrase(word + 1):
+            word = word + 1
+    if not _describes(word):
+        return None
+    for _ in range(4):
+        following = word + (3 if ((word + 1).text, (word + 2).low) == (",", "and") else 2)
+        if (word + 1).low in {",", "and", "or", "but"} and not _ends_phrase(following):
+            word = following
+    return word
+
+
+def _read_gift(verb: Word, first: Word) -> _Guess | None:
+    """After "give" and the like: does she receive the thing, or own it?"""
+    helped = (verb - 1).among("auxiliaries", "modifiers")
+    # "She was given her insulin" and "Given her age" have no room for a recipient.
+    passive = (verb - 1).low in {"was", "is", "been", "be"} and not verb.low.endswith("ing")
+    if passive or (verb.low == "given" and not helped):
+        return OWNS
+    phrase = list(takewhile(lambda word: word.low == "and" or not _ends_phrase(word), first.after(5)))
+    end = first + len(phrase) + 1
+    if first.among("own_things") and not first.among("gifts"):
+        return OWNS
+    if any(word.low in {"history", "consent", "opinion", "name", "address", "number"} for word in phrase):
+        return OWNS
+    if end.low in {"a", "an", "the"} and not phrase:  # "gave her wound a rinse"
+        return OWNS
+    actor = verb - 2 if helped else verb - 1
+    named = actor.is_capitalised and not actor.among(*FUNCTION_WORDS) and not actor.low.endswith("s")
+    if first.among("gifts") and not verb.low.startswith(("show", "brought", "bring")):
+        caused = verb.low.startswith("caus") and first.low in {"pain", "problems", "anxiety"} and phrase
+        return _Guess(bool(caused), not (first.among("own_things") or named))
+    if end.low == "to" and not (end + 1).among("plain_verbs", "only_verbs", "noun_verbs"):
+        return _Guess(True, not verb.low.startswith("prescrib"))  # the recipient comes later
+    carer = (
+        actor.among("bystanders")
+        or actor.low in {"we", "i", "they", "team", "staff"}
+        or verb.low.startswith("prescrib")
+    )
+    if verb.among("always_giving"):
+        return _Guess(False, carer)
+    if verb.low.startswith(("earn", "won", "win")):
+        by_thing = any(w.low in {"which", "that", "this", "it"} for w in verb.before(3)) or (actor - 1).among(
+            "determiners"
+        )
+        return _Guess(not by_thing, not by_thing)
+    # "Tests show her sodium to be low"
+    return (
+        None
+        if _is_adverb(first)
+        else _Guess(True, verb.low.startswith("show") and (end.low == "to" or end.among("auxiliaries")))
+    )
+
+
+def _is_past(word: Word) -> bool:
+    return (word.low.endswith("ed") and not word.among("nouns_in_ed")) or word.among("irregular_verbs")
+
+
+def _is_adverb(word: Word) -> bool:
+    return word.among("modifiers") or (word.low.endswith("ly") and not word.among("nouns_in_ly"))
+
+
+def _ends_phrase(word: Word) -> bool:
+    return word.is_mark or word.among(*FUNCTION_WORDS, "adverbs")
+
+
+def _describes(word: Word) -> bool:
+    ending = re.search(r"(ed|ous|ful|less|able|ible|iant|gent|-free)$", word.low)
+    noun = word.among("nouns_in_ed") or word.low in {"table", "agent", "cable", "bible", "timetable"}
+    return word.among("states", "adjectives") or bool(ending and not noun)
+
+
+def _is_relative(word: Word) -> bool:
+    return bool(
+        re.search(
+            r"(mother|father|son|daughter|wife|husband|sister|brother|family|children|parents)$", word.low
+        )
+    )
+
+
+def _is_time(first: Word) -> bool:
+    """True for "saw her 3 days ago" and "saw her last week", but not "her 3 days in hospital"."""
+    unit, after = first + 1, first + 2
+    if first.among("times") and (first - 2).low in {"take", "takes", "took", "taken", "cost"}:
+        return unit.low == "to" and first.low.endswith("s")
+    if not unit.among("times"):
+        return False
+    if first.low in {"last", "next"}:
+        return not (first - 2).among("prepositions") and _ends_phrase(after) and after.low not in {"of", "'s"}
+    counted = first.low[0].isdigit() or first.low in {
+        "one",
+        "two",
+        "three",
+        "four",
+        "five",
+        "six",
+        "ten",
+        "many",
+    }
+    return counted and (
+        unit.low == "times"
+        or after.low in {"ago", "later", "earlier", "before", "after", "prior", "to", "a", "per"}
+    )
