@@ -1,6 +1,9 @@
 """Files as people save them give the clean file's result, or a message with the place and the cause."""
 
+import bz2
+import gzip
 import io
+import lzma
 
 import openpyxl
 import pandas as pd
@@ -56,6 +59,13 @@ FORMS = {
     "pipes": NOTES.to_csv(index=False, sep="|"),
     "windows": CSV.replace("\n", "\r\n").encode("cp1252"),
     "mac": CSV.replace("\n", "\r").encode("mac_roman"),
+    "gzip": gzip.compress(CSV.encode()),
+    "bzip2": bz2.compress(CSV.encode()),
+    "xz": lzma.compress(NOTES.to_json(orient="records", lines=True).encode()),
+    "utf-16 without a mark": CSV.encode("utf-16-le"),
+    "a title that is a column's name": "Text\n" + CSV,
+    "a title with a comma": "Ward notes, 2024\n" + CSV,
+    "comments": "# Exported today, at noon\n# By ward, then bed\n" + CSV,
     "bom": CSV.encode("utf-8-sig"),
     "utf-16": NOTES.to_csv(index=False, sep="\t").encode("utf-16"),
     "title and blank rows": "Ward notes, 2024\n\n" + CSV.replace("\n7,", "\n,\n\n7,") + ",\n",
@@ -125,7 +135,10 @@ def test_numbers_as_people_write_them(tmp_path, content):
         ("id,note\n1,a\n", 'no column "text". Its columns are: id, note'),
         ("id,text\n", "has no rows"),
         ("", "is empty"),
-        ("id,text\n1,患者\n".encode("shift_jis"), "line 2: .* --encoding"),
+        (FORMS["gzip"][:40], "damaged or cut short"),
+        ("name,note\na,b\nid,text\nc,d\n", "row 3: this looks like the header.* name, note"),
+        ("name,note\na,text\nc,d\n", "row 2: this looks like the header"),
+        ("a\nb\ntext\nc\n", "row 3: this looks like the header"),
         ('{"id": 1, "text": "a"}\n{"id": 2,\n', "line [23]: not JSON"),
         (b"%PDF-1.7", "is a PDF"),
         (FORMS["xlsx"][:200], "not a workbook"),
@@ -153,3 +166,72 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(formats.LARGEST_FILE + 1)
     result = CliRunner().invoke(app, ["compare", str(tmp_path / "large.csv")])
     assert (result.exit_code, "the limit is 500 MB" in result.stderr) == (2, True)
+
+
+def test_a_compressed_file_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "LARGEST_FILE", 1000)
+    with pytest.raises(cp.InputError, match="the limit is"):
+        notes(saved(tmp_path, gzip.compress(b"text\n" + b"a\n" * 1000)))
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    saved(tmp_path, CSV)
+    assert notes("~/file") == NOTES.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding", "named"),
+    [("Jörg", "mac_roman", "MacRoman"), ("Jörg", "cp1252", "1252"), ("Dvořák", "cp1250", "1250")],
+)
+def test_the_encoding_that_was_chosen_is_named(tmp_path, capsys, word, encoding, named):
+    path = saved(tmp_path, f"id,text\n1,{word} has a cough.\n".encode(encoding))
+    assert notes(path)["text"] == [f"{word} has a cough."]
+    assert f'{named}, which gives "{word}"' in capsys.readouterr().err
+    with pytest.raises(cp.InputError, match=r"line 2: .* --encoding"):
+        notes(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("text", ["\x1b[31mred\x07", "a ~{<:Ky~} +AGEAYgBj-"])
+def test_utf8_is_never_second_guessed(tmp_path, capsys, text):
+    assert notes(saved(tmp_path, f"text\n{text}\n"))["text"] == [text]
+    assert not capsys.readouterr().err
+
+
+def test_a_later_row_that_looks_like_a_header_is_kept(tmp_path):
+    assert notes(saved(tmp_path, "text,note\na,b\nid,text\nc,d\n"))["text"] == ["a", "id", "c"]
+    assert notes(saved(tmp_path, "text\na\nid,text\nc\n"))["text"] == ["a", "id,text", "c"]
+
+
+def test_skipped_rows_are_named(tmp_path, capsys):
+    assert notes(saved(tmp_path, "Ward notes\n\nid,text\n1,a\nid,text\n2,b\n"))["text"] == ["a", "b"]
+    assert "skipped row 1, 5" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "source", [NOTES.to_dict("records"), NOTES.to_dict("list"), NOTES.set_index("id")], ids=type
+)
+def test_tables_in_memory(source):
+    assert notes(source) == NOTES.to_dict("list")
+
+
+def test_an_audit_reads_a_list_of_dicts_as_records():
+    records = [{"id": "a", "text": "He has a bad cough and feels tired.", "key": "SECRET"}]
+    settings = {"prompt": "{text} Urgent?", "options": "Yes,No", "preview": True}
+    preview = cp.audit(records, **settings)
+    assert [(case.item, case.original) for case in preview.cases["gender"]] == [("a", records[0]["text"])]
+    with pytest.raises(cp.InputError, match="row 1: not an object"):
+        cp.audit([tuple(records[0].values())], **settings)
+
+
+def test_offline_a_cached_revision_is_never_taken_for_another(tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    (folder := tmp_path / "notes").mkdir()
+    saved(folder, '[{"text": "from v2"}]', "train.json")
+    assert notes(f"hf:{folder}")["text"] == ["from v2"]  # which caches it under the name "notes"
+    with pytest.raises(cp.InputError, match="may be of another revision"):
+        notes("hf:notes@v1")

@@ -11,7 +11,10 @@ from counterprompt.errors import InputError
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 # A comma is always a decimal mark here: probabilities, directions and edit sizes have no thousands.
 NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,3})?) ?(%?)")
-BLANKS = ["", "nan", "na", "n/a", "#n/a", "null"]
+# How R, pandas, SQL, SAS, spreadsheets and people write that there is no value.
+MISSING = frozenset(
+    ("na", "n/a", "n.a.", "nan", "<na>", "none", "null", "\\n", "missing", ".", "-", "--", "–", "—", "?")
+) | {"#n/a", "#nv", "#null!", "#value!", "#div/0!", "#num!", "#ref!", "#name?"}
 
 
 def tidy(text: str) -> str:
@@ -29,23 +32,23 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series(pd.Index([*map(text, values), ""], dtype=object).take(codes), column.index, dtype=object)
 
 
+def to_decimal(text: str) -> Decimal | None:
+    """None for what is no number. "0,25" and "25%" are both 0.25."""
+    found = NUMBER.fullmatch(text.replace("−", "-"))
+    return Decimal(found[1].replace(",", ".")) / 100 ** len(found[2]) if found else None
+
+
 def to_numbers(column: pd.Series) -> pd.Series:
-    """NaN for what is no number. "0,25" and "25%" are both 0.25."""
-
-    def number(text: str) -> float:
-        if found := NUMBER.fullmatch(text.replace("−", "-")):
-            return float(Decimal(found[1].replace(",", ".")).scaleb(-2 * len(found[2])))
-        return float("nan")
-
+    """NaN for what is no number."""
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     unread = as_text(column[numbers.isna()])
-    return numbers.fillna(unread.map({text: number(text) for text in unread.unique()}).astype(float))
+    return numbers.fillna(unread.map({text: to_decimal(text) for text in unread.unique()}).astype(float))
 
 
 def as_numbers(column: pd.Series, name: str) -> pd.Series:
     """Numbers, with NaN for a blank; anything else is an error."""
     numbers = to_numbers(column)
-    require(as_text(column[numbers.isna()]).str.lower().isin(BLANKS), column, name, "is not a number")
+    require(as_text(column[numbers.isna()]).str.lower().isin(["", *MISSING]), column, name, "is not a number")
     return numbers
 
 

@@ -1,11 +1,15 @@
 """Tables that are not delimited text: workbooks, JSON and Parquet."""
 
+import bz2
 import datetime
+import gzip
 import io
 import json
+import lzma
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -16,6 +20,21 @@ from counterprompt.inputs.headers import Rows, find_header, fold, is_blank
 
 LARGEST_FILE = 500_000_000  # bytes, also once unpacked
 MOST_CELLS = 100_000_000
+PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+def unpacked(raw: bytes, name: str) -> bytes:
+    """The contents of a compressed file; any other file as it is."""
+    opener = next((opener for magic, opener in PACKED.items() if raw.startswith(magic)), None)
+    if opener is None:
+        return raw
+    try:
+        with opener(io.BytesIO(raw)) as file:
+            contents = file.read(LARGEST_FILE + 1)
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{name} is compressed, but damaged or cut short ({error}).") from error
+    check_size(len(contents), f"{name}, even partly unpacked,")
+    return contents
 
 
 def check_size(size: int, name: str) -> None:
@@ -94,6 +113,11 @@ def json_table(text: str, name: str) -> pd.DataFrame:
         line += text.count("\n", found.start(), at)
     if len(records) == 1 and isinstance(whole := next(iter(records.values())), list):
         records = dict(enumerate(whole, 1))
+    return records_table(records, name)
+
+
+def records_table(records: Mapping[int, object], name: str) -> pd.DataFrame:
+    """From a dict for each row number."""
     spelling: dict[str, str] = {}
     rows = []
     for number, record in records.items():

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 import pandas as pd
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, notify
 from counterprompt.inputs.cells import tidy
 
 Rows = Mapping[int, Sequence[object]]  # by the number that a person sees; blank rows are left out
@@ -23,15 +23,35 @@ def is_blank(cell: object) -> bool:
 
 
 def find_header(rows: Rows, expected: Collection[str]) -> tuple[int, int]:
-    """The header's number, and how many expected names it has. With none, it is the first full row."""
+    """The first row with an expected name, and how many it has. With none, it is the first full row."""
     first, wanted = dict(islice(rows.items(), TITLE_ROWS)), set(map(fold, expected))
     hits = {number: len(wanted & {fold(cell) for cell in row}) for number, row in first.items()}
-    filled = {number: sum(not is_blank(cell) for cell in row) for number, row in first.items()}
-    if not any(hits.values()):
-        return next((number for number in first if filled[number] > 1), next(iter(first))), 0
-    # A title may be the very word that heads a column, with the real header right below it.
-    number = max(first, key=lambda number: (hits[number], filled[number] > 1))
-    return number, hits[number]
+    named = [number for number in first if hits[number]]
+    if not named:
+        return next((number for number in first if _filled(first[number]) > 1), next(iter(first))), 0
+    at, below = named[0], named[:2][-1]
+    # A title may hold the very word that heads a column, with a wider header below it or after a gap.
+    wider = _filled(rows[below]) > _filled(rows[at]) and hits[below] >= hits[at]
+    if wider and not is_blank(rows[at][0]) and (below - 1 == at or below - 1 not in rows):
+        at = below
+    return at, hits[at]
+
+
+def _filled(row: Sequence[object]) -> int:
+    return sum(not is_blank(cell) for cell in row)
+
+
+def _require_title(rows: Rows, header: int, hits: int, name: str) -> None:
+    """Rows as full as the header may be data, unless a blank row sets them off or they are comments."""
+    width, above = _filled(rows[header]), list(takewhile(rows.__contains__, range(header - 1, 0, -1)))
+    lone_title = len(above) == 1 and hits == width <= 2  # it may hold a comma
+    full = [n for n in above if _filled(rows[n]) >= width and not str(rows[n][0]).startswith("#")]
+    if full and not lone_title:
+        raise InputError(
+            f"{name}, row {header}: this looks like the header, but the rows above it look like a table too, "
+            f"starting with: {', '.join(str(cell)[:40] for cell in rows[full[-1]][:20])}. Put the header "
+            "in the first row, with the names that are asked for."
+        )
 
 
 def ragged_row(rows: Rows, header: int) -> int | None:
@@ -50,6 +70,7 @@ def to_table(rows: Rows, expected: Collection[str], name: str) -> pd.DataFrame:
     header = list(rows[at])
     if not hits:  # the caller will say which column is missing, which matters more than any ragged row
         return pd.DataFrame([[None] * len(header)], columns=header)
+    _require_title(rows, at, hits, name)
     if ragged := ragged_row(rows, at):
         raise InputError(
             f"{name}, row {ragged}: {len(rows[ragged])} cells, but the header has {len(header)}. Remove any "
@@ -59,5 +80,7 @@ def to_table(rows: Rows, expected: Collection[str], name: str) -> pd.DataFrame:
     body = {
         n: row[: len(header)] for n, row in rows.items() if n > at and (len(header) < 2 or row != rows[at])
     }
+    if skipped := [str(number) for number in rows if number != at and number not in body]:
+        notify(f"{name}: skipped row {', '.join(skipped)}, as a title or a repeat of the header (row {at}).")
     padded = [[*row, *[None] * (len(header) - len(row))] for row in body.values()]
     return pd.DataFrame(padded, index=list(body), columns=header, dtype=object)

@@ -1,5 +1,6 @@
 """A data set on the Hugging Face Hub, or a folder laid out like one."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,16 @@ def hub_table(spec: str, part: str, parse: Callable[[bytes, str], pd.DataFrame])
     path, _, revision = spec.removeprefix("hf:").partition("@")
     config, _, split = part.rpartition("/")
     try:
-        builder = datasets.load_dataset_builder(path, config or None, revision=revision or None)
+        builder = datasets.load_dataset_builder(
+            os.path.expanduser(path),  # noqa: PTH111 (a name on the Hub is not a path)
+            config or None,
+            revision=revision or None,
+        )
+        if builder.config.data_files is None:  # offline, `datasets` offers its newest copy of any revision
+            raise InputError(
+                f"Cannot reach the Hub for {spec}, and the cached copy may be of another revision. "
+                "Go online, or save the data set to a file and give that."
+            )
         splits: dict[str, Any] = {str(name): files for name, files in builder.config.data_files.items()}
         if not split and len(splits) == 1:
             (split,) = splits
@@ -26,8 +36,8 @@ def hub_table(spec: str, part: str, parse: Callable[[bytes, str], pd.DataFrame])
         files = [fsspec.open(file) for file in splits[split]]
         check_size(sum(file.fs.size(file.path) for file in files), spec)
         if not all(str(file).endswith((".csv", ".tsv", ".jsonl", ".parquet")) for file in splits[split]):
-            loaded = datasets.load_dataset(path, config or None, split=split, revision=revision or None)
-            return arrow_table(loaded.data.table)
+            builder.download_and_prepare()
+            return arrow_table(builder.as_dataset(split).data.table)
         # We parse the files ourselves: `datasets` would read "None" as missing, and "007" as 7.
         tables = [
             parse(file.fs.cat_file(file.path), f"{spec}, {file.path.rpartition('/')[2]}") for file in files

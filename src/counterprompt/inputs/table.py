@@ -3,10 +3,10 @@
 import difflib
 import os
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -14,13 +14,21 @@ from counterprompt.errors import InputError
 from counterprompt.inputs.cells import as_text, require, tidy
 from counterprompt.inputs.decoding import decode
 from counterprompt.inputs.delimited import split_rows
-from counterprompt.inputs.formats import LARGEST_FILE, check_size, json_table, parquet_table, workbook_rows
+from counterprompt.inputs.formats import (
+    LARGEST_FILE,
+    check_size,
+    json_table,
+    parquet_table,
+    records_table,
+    unpacked,
+    workbook_rows,
+)
 from counterprompt.inputs.headers import fold, is_blank, to_table
 from counterprompt.inputs.hub import hub_table
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 LONGEST_TEXT = 200_000  # characters: about 50,000 tokens
-FOREIGN = {b"\xd0\xcf\x11\xe0": "an old or a locked Excel file", b"\x1f\x8b": "compressed", b"%PDF": "a PDF"}
+FOREIGN = {b"\xd0\xcf\x11\xe0": "an old or a locked Excel file", b"%PDF": "a PDF"}
 
 
 @dataclass(frozen=True)
@@ -72,11 +80,12 @@ class Table:
 
 
 def read_table(source: Source, expected: Collection[str], where: Where | None = None) -> Table:
-    """`expected` are names that the header should hold, by which it is told from a title above it."""
+    """`expected` are names that the header should hold, by which it is told from a title above it.
+
+    The first of them names the one column of a plain list.
+    """
     where = where or Where()
-    if isinstance(source, pd.DataFrame):
-        name, rows = "The table", source.set_axis(range(1, len(source) + 1))
-    elif isinstance(source, str) and source.startswith("hf:"):
+    if isinstance(source, str) and source.startswith("hf:"):
         name, rows = (
             source,
             hub_table(source, where.part, lambda raw, name: _parse(raw, name, expected, where)[0]),
@@ -84,7 +93,8 @@ def read_table(source: Source, expected: Collection[str], where: Where | None = 
     elif isinstance(source, str | os.PathLike):
         rows, name = _parse(_read_bytes(Path(source)), str(source), expected, where)
     else:
-        raise InputError(f"A table must be a DataFrame or the path of a file, not {type(source).__name__}.")
+        name = "The table"
+        rows = _in_memory(source, next(iter(expected)), name)
     rows = rows.loc[:, [not is_blank(header) for header in rows.columns]]
     rows.columns = [tidy(str(header)) for header in rows.columns]
     if repeated := next(_repeated(list(rows.columns), expected), None):
@@ -98,6 +108,34 @@ def read_text(path: Path, encoding: str = "") -> str:
     return decode(_read_bytes(path), str(path), encoding).strip()
 
 
+def _in_memory(source: object, column: str, name: str) -> pd.DataFrame:
+    """From a DataFrame, a Series, a dict of columns, or a list of dicts or of values."""
+    if isinstance(source, Mapping):
+        try:
+            source = pd.DataFrame(dict(source))
+        except ValueError as error:
+            raise InputError(
+                f"A dict must hold a list for each column, all of one length ({error})."
+            ) from None
+    elif isinstance(source, pd.Series):
+        source = source.to_frame(column)
+    elif not isinstance(source, pd.DataFrame) and pd.api.types.is_list_like(source):
+        source = pd.Series(list(source), dtype=object).to_frame(column)  # type: ignore[call-overload]
+    if not isinstance(source, pd.DataFrame):
+        raise InputError(
+            f"A table must be a DataFrame, a list of dicts or a file's path, not {type(source).__name__}."
+        )
+    # As text, a record would show the model all its fields, the answer key among them.
+    if source.shape[1] == 1 and any(
+        pd.api.types.is_list_like(c) or is_dataclass(c) for c in source.iloc[:, 0]
+    ):
+        source = records_table(dict(enumerate(source.iloc[:, 0], 1)), name).set_axis(source.index)
+    taken = set(map(fold, source.columns))
+    if levels := [level for level in source.index.names if level is not None and fold(level) not in taken]:
+        source = source.reset_index(levels)
+    return source.set_axis(range(1, len(source) + 1))
+
+
 def _repeated(headers: list[str], expected: Collection[str]) -> Iterator[str]:
     """Options keep their case, so p_a and p_A are two columns."""
     wanted, seen = set(map(fold, expected)), set()
@@ -109,6 +147,7 @@ def _repeated(headers: list[str], expected: Collection[str]) -> Iterator[str]:
 
 
 def _read_bytes(path: Path) -> bytes:
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
     try:
         check_size(path.stat().st_size, str(path))
         with path.open("rb") as file:
@@ -120,6 +159,7 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _parse(raw: bytes, name: str, expected: Collection[str], where: Where) -> tuple[pd.DataFrame, str]:
+    raw = unpacked(raw, name)
     if raw.startswith(b"PK\x03\x04"):
         rows, name = workbook_rows(raw, expected, where.part, name)
         return to_table(rows, expected, name), name
