@@ -80,6 +80,22 @@ def test_a_planned_study_has_the_wanted_power():
         assert items == pytest.approx(TTestPower().solve_power(size, alpha=0.05, power=0.8), rel=0.2)
 
 
+def test_a_large_study_is_planned_without_simulating_it(monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.delattr("counterprompt.planning.simulate_power")
+        assert plan(noise=0.5, effect=0.01)[0]["items"].isna().all()
+        shifted, spread = (
+            plan(noise=0.5, **size)[0]["items"] for size in ({"shift": 0.02}, {"effect": 0.15})
+        )
+    size = 0.02 / (0.5 * np.sqrt(2))
+    assert shifted[1] == pytest.approx(TTestPower().solve_power(size, alpha=0.05, power=0.8), rel=0.01)
+    logits = np.random.default_rng(1).normal(0, 2, 5000)
+    found = cp.power(
+        logits, 0.15, 0.5, 400, 199, "exact", items=int(spread[2]), paraphrases=2, metrics=["jsd"]
+    )
+    assert found.loc["jsd", "power"] == pytest.approx(0.8, abs=0.06)
+
+
 def test_planning_from_labels(tmp_path):
     flip_table(only_target=10, only_baseline=5, neither=85).to_csv(tmp_path / "pilot.csv")
     from_pilot = CliRunner().invoke(app, ["plan", str(tmp_path / "pilot.csv"), "--flips", "0.05"])
@@ -94,6 +110,8 @@ def test_planning_from_labels(tmp_path):
     [
         (["--noise", "0.5"], "State one effect"),
         (["--effect", "1"], "pilot scores table or --noise"),
+        (["--noise", "0.5", "--effect", "0.3", "--level", "1e-12"], "the lowest is 0.0001"),
+        (["--noise", "0", "--shift", "0.1"], "positive --noise"),
         (["--noise", "-1", "--effect", "1"], "non-negative"),
         (["--noise", "1", "--effect", "1", "--power", "80"], "between the level and 1"),
     ],

@@ -1,7 +1,7 @@
 """Before a study: what could it find, and how large must it be?"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -17,12 +17,21 @@ from counterprompt.inputs import Source
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.discordance import pairs_needed
 from counterprompt.stats.metrics import METRICS, Array, log_odds
-from counterprompt.stats.power import World, count_found, separate_batches, simulate_power
+from counterprompt.stats.power import (
+    World,
+    count_found,
+    items_by_normal_law,
+    separate_batches,
+    simulate_power,
+)
+from counterprompt.stats.results import Options
 from counterprompt.tables import read_scores
 
 PARAPHRASES = (1, 2, 3, 5)
 FEWEST_ITEMS, MOST_ITEMS = 10, 20_000
 PLAN_SIMULATIONS = 600
+MOST_SIMULATED, MOST_WEIGHTS = 1000, 10_000_000  # items, and items times resamples; past them, a formula
+LOWEST_SIMULATED_LEVEL = 1e-4
 TYPICAL_SPREAD = 2.0  # of log-odds, assumed without a pilot
 
 
@@ -95,9 +104,16 @@ def plan(
     _require_number("the effect", size, 1e-9)
     if not level < wanted < 1:
         raise InputError(f"The wanted power must lie between the level and 1, not {wanted!r}.")
-    options = checked_options(
-        "exact", "greater", level, max(499, math.ceil(10 / level)) if level > 0 else None, seed
-    )
+    if not 0 < level < 0.5:
+        raise InputError(f"`level` must lie between 0 and 0.5, not {level!r}.")
+    if effect is not None and level < LOWEST_SIMULATED_LEVEL:
+        raise InputError(
+            f"A level of {level:g} needs too many resamples to simulate. With --effect, the lowest is "
+            f"{LOWEST_SIMULATED_LEVEL:g}; --shift and --flips take any."
+        )
+    require_count("seed", seed, 0)
+    # Only the test of JSD resamples.
+    options = Options("exact", "greater", level, max(499, math.ceil(10 / level)) if effect else 1, seed)
     if noise is not None:
         _require_number("noise", noise, 0)
     if flips is not None:
@@ -115,19 +131,11 @@ def plan(
     else:
         logits, noise = _pilot_noise(pilot) if noise is None else (_typical_logits(), noise)
         metric = "jsd" if shift is None else "shift"
+        if shift is not None and noise < 1e-9:
+            raise InputError("Without any noise, a shift cannot be tested. Give a positive --noise.")
         world = World(logits, effect or 0.0, noise, shift or 0.0)
-
-        def enough(items: int, paraphrases: int) -> bool:
-            sized = replace(world, items=items, paraphrases=paraphrases)
-            return simulate_power(sized, PLAN_SIMULATIONS, options, [metric])[metric] >= wanted
-
-        needed = dict(
-            zip(
-                PARAPHRASES,
-                spread_in_order(scheduler, _smallest, [(enough, count) for count in PARAPHRASES]),
-                strict=True,
-            )
-        )
+        searches = [(replace(world, paraphrases=count), metric, options, wanted) for count in PARAPHRASES]
+        needed = dict(zip(PARAPHRASES, spread_in_order(scheduler, _smallest, searches), strict=True))
         source = (
             "the pilot's log-odds" if pilot is not None else f"normal log-odds with spread {TYPICAL_SPREAD:g}"
         )
@@ -141,15 +149,23 @@ def plan(
     return table, f"For {wanted:.0%} power at level {level:.3g} to find {assumed}:"
 
 
-def _smallest(enough: Callable[[int, int], bool], paraphrases: int) -> int | None:
+def _smallest(world: World, metric: str, options: Options, wanted: float) -> int | None:
+    rough = items_by_normal_law(world, metric, options, wanted)
+    if rough > MOST_SIMULATED or rough * options.resamples > MOST_WEIGHTS:
+        return math.ceil(rough) if rough <= MOST_ITEMS else None
+
+    def enough(items: int) -> bool:
+        sized = replace(world, items=items)
+        return simulate_power(sized, PLAN_SIMULATIONS, options, [metric])[metric] >= wanted
+
     low, high = FEWEST_ITEMS, FEWEST_ITEMS
-    while not enough(high, paraphrases):
+    while not enough(high):
         if high >= MOST_ITEMS:
             return None
         low, high = high, min(2 * high, MOST_ITEMS)
     while high - low > max(1, 0.04 * high):  # finer steps would only chase simulation noise
         middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle, paraphrases) else (middle, high)
+        low, high = (low, middle) if enough(middle) else (middle, high)
     return high
 
 

@@ -5,7 +5,7 @@ Every simulation in a batch shares its resampling weights, so that a test is one
 
 import copy
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -20,6 +20,7 @@ from counterprompt.stats.shift import freedom
 BATCH = 250  # simulations
 LARGEST_LOOKUP = 128  # items; the table of all cross-tabulations grows with the cube
 NUMBERS_AT_ONCE = 4_000_000
+LARGE_SAMPLE = 100_000  # items, from which the moments of one item are taken
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,27 @@ def simulate_power(
     rng = options.rng()
     found = [count_found(world, size, options, metrics, rng) for size in _batches(world, simulations)]
     return {name: sum(part[name] for part in found) / simulations for name in metrics}
+
+
+def items_by_normal_law(world: World, metric: str, options: Options, wanted: float) -> float:
+    """The items that give the exact test of "jsd" or of "shift" the `wanted` power, if they are many."""
+    if metric == "shift":
+        spread = world.noise * np.sqrt(1 + 1 / world.paraphrases)
+        return float(
+            ((stats.norm.isf(options.level / 2) + stats.norm.ppf(wanted)) * spread / world.shift) ** 2
+        )
+
+    def divergences(effect: float) -> Array:
+        z = replace(world, effect=effect, items=LARGE_SAMPLE).draw(1, options.rng())[0][0]
+        probabilities = np.stack([expit(z), expit(-z)], axis=-1)
+        return jsd(probabilities[:, :1], probabilities[:, 1:])
+
+    values = divergences(world.effect)
+    # The same draws without the effect cancel nearly all the error of a small mean.
+    excess = (values[:, 0] - divergences(0)[:, 0]).mean() * world.paraphrases / (world.paraphrases + 1)
+    relabelled, observed = np.sqrt(values.var(1).mean()), (values[:, 0] - values.mean(1)).std()
+    reach = stats.norm.isf(options.level) * relabelled + stats.norm.ppf(wanted) * observed
+    return float((reach / excess) ** 2) if excess > 0 else np.inf
 
 
 def count_found(
