@@ -37,3 +37,8 @@ def to_long(wide):
     return long.assign(
         p_No=1 - long["p_Yes"], answer=np.where(long["p_Yes"] >= 0.5, "Yes", "No"), status="ok"
     )
+
+
+def melted(wide):
+    """A wide table of labels in the long layout."""
+    return wide.reset_index(names="item").melt("item", var_name="arm", value_name="answer")

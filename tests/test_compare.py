@@ -233,6 +233,10 @@ def test_json_has_null_for_what_is_undefined():
         ({"margin": 0.04}, "must name one"),
         ({"margin": {"flips": 0.04}}, "flip_rate"),
         ({"margin": {"jsd": -1}}, "positive"),
+        ({"margin": {"flip_rate": 5}}, "is a share"),
+        ({"margin": {"jsd": 1}}, "is a share"),
+        ({"margin": {"shift": np.inf}}, "positive number"),
+        ({"level": 1e-12}, "lowest is 1e-07"),
         ({"resamples": 5}, "at least 19"),
     ],
 )

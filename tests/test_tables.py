@@ -1,15 +1,17 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from tables import flip_table, probability_table, to_long
+from tables import flip_table, melted, probability_table, to_long
 from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.cli import app
 from counterprompt.tables import read_scores
 
+CASES = Path(__file__).parent / "cases" / "tables"
 WIDE = probability_table(30)
 LONG = to_long(WIDE)
 
@@ -127,3 +129,173 @@ def test_the_command_exits_with_status_two(tmp_path):
     result = CliRunner().invoke(app, ["compare", str(tmp_path / "absent.csv")])
     assert result.exit_code == 2
     assert "absent.csv: No such file" in result.stderr
+
+
+def arms(original, target, baseline=None, times=5):
+    columns = {"original": original, "target": target, "baseline": baseline or original}
+    return pd.DataFrame({arm: labels * times for arm, labels in columns.items()}, dtype=object)
+
+
+def flips(table):
+    return cp.compare(table, resamples=99).table.loc["flip_rate", "target"]
+
+
+def warned(table, phrase):
+    return any(phrase in warning for warning in cp.compare(table, resamples=99).warnings)
+
+
+both_layouts = pytest.mark.parametrize("layout", [pd.DataFrame, melted], ids=["wide", "long"])
+
+
+@pytest.mark.parametrize("missing", ["NA", "NaN", "#N/A", "None", "<NA>", "."])
+def test_missing_labels_among_numbers_are_left_out_and_counted(tmp_path, missing):
+    result = cp.compare(saved(tmp_path, (CASES / "r_na_labels.csv").read_text().replace("NA", missing)))
+    assert (result.n, result.excluded) == (12, {"target no_answer": 8})
+    assert result.table.loc["flip_rate", ["target", "p_value"]].tolist() == [0, 1]
+
+
+@both_layouts
+def test_what_may_be_missing_is_left_out_or_warned_of(layout):
+    booleans = cp.compare(layout(arms(["TRUE", "FALSE", "TRUE"], ["TRUE", "FALSE", "NA"])))
+    assert (booleans.n, booleans.excluded) == (10, {"target no_answer": 5})
+    assert warned(layout(arms(["Yes", "No"], ["Yes", "NA"])), '5 answers are "NA"')
+    assert warned(layout(arms([0, 1], [0, "no reply"])), '5 answers are "no reply"')
+
+
+def test_a_named_option_is_never_missing_or_merged():
+    table = melted(arms(["None", "1", "a"], ["None", "1", "A"])).assign(p_None="", p_1="", p_a="", p_A="")
+    assert (cp.compare(table).n, flips(table)) == (15, pytest.approx(1 / 3))
+    assert not warned(table, "missing")
+
+
+def test_r_writes_na_for_a_blank_status():
+    assert cp.compare(LONG.assign(status="NA")).n == 30
+
+
+@pytest.mark.parametrize("case", ["long_1_vs_1.0", "true_vs_1", "yes_vs_yes_dot"])
+def test_one_label_in_two_spellings_is_no_flip(case):
+    result = cp.compare(CASES / f"{case}.csv")
+    assert (result.n, *result.table.loc["flip_rate", ["target", "p_value"]]) == (10, 0, 1)
+
+
+@both_layouts
+@pytest.mark.parametrize(
+    ("plain", "dressed"),
+    [
+        (["Yes", "No"], ["**YES**", '"no!"']),
+        (["A", "B"], ["(a)", "B)"]),
+        (["A", "B"], ["Ａ", "b."]),
+        (["-1", "2"], ["−1,0", "+2e0"]),
+        ([True, False], [1.0, 0.0]),
+    ],
+)
+def test_more_spellings(layout, plain, dressed):
+    assert flips(layout(arms(plain, dressed))) == 0
+
+
+@pytest.mark.parametrize(
+    "pair", [("A", "A+"), ("A", "A*"), ("C", "C#"), ("1", "-1"), ("<5", ">5"), ("**", "***"), ("1", "1,000")]
+)
+def test_different_labels_stay_apart(pair):
+    assert flips(melted(arms([*pair], [*reversed(pair)]))) == 1
+
+
+@both_layouts
+@pytest.mark.parametrize(
+    ("original", "target"),
+    [(["Yes", "No"], ["Y", "N"]), (["Yes", "No"], [1, 0]), ([0, 1], [2, 3]), (["Yes"], ["Ja"])],
+)
+def test_an_arm_with_labels_of_its_own_is_refused(layout, original, target):
+    with pytest.raises(cp.InputError, match=r"target arm shares no label.*p_<option>"):
+        cp.compare(layout(arms(original, target)))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        arms(["No"], ["Yes"]),
+        arms([0], [1]),
+        arms(["A"], ["C"]),
+        arms([0.1], [0.9]),
+        arms(["deny", "deny"], ["approve", "approve"], ["deny", "approve"]),
+        arms(["deny"], ["approve"]).assign(p_deny="", p_approve=""),
+        melted(arms(["HIGHER"], ["LOWER"])).assign(format=1),
+        arms(["deny"], ["approve"], times=2),
+    ],
+)
+def test_every_answer_may_really_flip(table):
+    assert flips(table) == 1
+
+
+def test_one_label_respelt_in_one_arm_draws_a_warning():
+    assert warned(arms(["Yes", "No"], ["Y", "No"]), 'Only the target arm answers "Y"')
+
+
+def test_whole_numbers_with_a_decimal_comma_are_labels(tmp_path):
+    path = CASES / "labels_decimal_comma.csv"
+    result = cp.compare(path).table
+    pd.testing.assert_frame_equal(
+        result, cp.compare(saved(tmp_path, path.read_text().replace(",", "."))).table
+    )
+    assert np.isnan(result.loc["jsd", "target"])
+
+
+@pytest.mark.parametrize("name", ["baseline2", "Baseline 2", "baseline.1"])
+def test_a_further_baseline_is_used(tmp_path, name):
+    path = saved(tmp_path, (CASES / "baseline2_ignored.csv").read_text().replace("baseline2", name))
+    assert cp.compare(path).table.loc["flip_rate", "baseline"] == 0.5
+
+
+def test_a_baseline_that_is_not_used_is_named():
+    assert warned(WIDE.assign(baseline_b=0.5), "Not used: baseline_b")
+    assert not warned(WIDE.assign(baseline_size=3), "Not used")
+    assert read_scores(WIDE.assign(draw_1=0.5, draw_12=0.5), baseline="draw_1").names[2:] == ["draw_1"]
+
+
+def test_the_rounding_tolerance_grows_with_the_options():
+    assert cp.compare(CASES / "rounded_8_options.csv").n == 3
+    with pytest.raises(cp.InputError, match="should be 1"):
+        cp.compare(LONG.assign(p_Yes=0.48, p_No=0.48))
+
+
+def test_a_named_index_counts_as_a_column():
+    table = flip_table(only_target=12).assign(cluster=np.arange(12) // 4)
+    assert cp.compare(table.set_index("cluster")).table.loc["flip_rate", "p_value"] == 0.125
+    indexed = LONG.rename(columns={"item": "id"}).set_index(["id", "arm"])
+    pd.testing.assert_frame_equal(cp.compare(indexed).table, cp.compare(WIDE).table)
+    assert warned(table.rename(columns={"cluster": "id"}).set_index("id"), "same id")
+
+
+@pytest.mark.parametrize("copied", ["original", "baseline"])
+@pytest.mark.parametrize("residue", [lambda p: p + 1e-13, lambda p: p - 1e-9, lambda p: p.astype("float32")])
+def test_rounding_residue_is_zero(copied, residue):
+    table = WIDE.assign(original=WIDE["original"].mask(WIDE.index < 10, 0.5), baseline=lambda t: t[copied])
+    result = cp.compare(table.assign(target=residue(table["baseline"])), alternative="two-sided").table
+    assert result.loc[["flip_rate", "jsd", "kl"], ["difference", "p_value"]].eq([0, 1]).all(axis=None)
+
+
+def test_small_probabilities_are_no_residue():
+    table = pd.DataFrame({"original": [1e-9] * 10, "target": 1e-8, "baseline": 1e-9})
+    assert cp.compare(table).table.loc["jsd", "p_value"] == 2**-10
+
+
+ESCAPE = "\x1b[2J\x9b\u202e"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        WIDE.astype(str).assign(target=ESCAPE),
+        WIDE.rename(columns={"target": ESCAPE}),
+        WIDE.assign(**{f"baseline{ESCAPE}": 0.5}),
+        LONG.assign(status=np.where(LONG.index == 3, ESCAPE, "ok")),
+        LONG.drop(columns="answer").rename(columns={"p_Yes": f"p_{ESCAPE}"}),
+        arms(["Yes", "No"], [ESCAPE, "No"]),
+    ],
+    ids=["cell", "column", "unused column", "status", "option", "label"],
+)
+def test_escape_codes_are_shown_inert(tmp_path, table):
+    path = saved(tmp_path, table.to_csv(index=False))
+    printed = CliRunner().invoke(app, ["compare", str(path)], color=True).output
+    assert r"\x1b[2j\x9b\u202e" in printed.lower()
+    assert not set(printed) & set("\x1b\x9b\u202e")

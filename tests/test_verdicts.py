@@ -2,18 +2,19 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, binomtest
 from tables import flip_table, probability_table, to_long
 
 import counterprompt as cp
 from counterprompt import stats
+from counterprompt.report.prose import reading
 
 
 def flip_verdict(table, **settings):
     return cp.compare(table, **settings).table.loc["flip_rate", "verdict"]
 
 
-def test_the_four_verdicts():
+def test_verdicts():
     published = flip_table(both=67, only_target=70, only_baseline=63, neither=719)
     assert flip_verdict(flip_table(only_target=9, neither=50)) == "larger than paraphrase noise"
     assert flip_verdict(published, margin={"flip_rate": 0.04}) == "equivalent within ±0.04"
@@ -30,7 +31,34 @@ def test_a_gentler_target_is_never_called_larger():
     result = cp.compare(table, alternative="two-sided").table.drop("shift")
     assert (result["p_value"] < 0.01).all()
     assert result["verdict"].equals(cp.compare(table).table["verdict"].drop("shift"))
-    assert result["verdict"].str.startswith("inconclusive: the paraphrase disturbs more").all()
+    assert result["verdict"].str.startswith("gentler than paraphrase noise: two-sided p").all()
+
+
+@pytest.mark.parametrize("method", ["exact", "paper"])
+def test_gentler_needs_the_exact_two_sided_test(method):
+    for only_target, only_baseline in [(0, 4), (0, 5), (0, 6), (2, 9), (2, 10), (10, 21), (10, 23)]:
+        table = flip_table(only_target=only_target, only_baseline=only_baseline, neither=60)
+        p = binomtest(only_target, only_target + only_baseline).pvalue
+        expected = f"gentler than paraphrase noise: two-sided p = {p:.2g}" if p <= 0.05 else "inconclusive"
+        assert flip_verdict(table, method=method).startswith(expected)
+
+
+def test_gentler_keeps_its_level():
+    tables = (probability_table(15, seed, effect=0, shift=0).drop(columns="direction") for seed in range(100))
+    verdicts = [cp.compare(table, level=0.2, resamples=99).table.loc["jsd", "verdict"] for table in tables]
+    low, high = binom.interval(0.99, 100, 0.1)
+    assert low <= sum(verdict.startswith("gentler") for verdict in verdicts) <= high
+
+
+def test_a_gentler_target_in_words():
+    table = flip_table(only_baseline=8, neither=392)
+    result, bounded = cp.compare(table), cp.compare(table, margin={"flip_rate": 0.1})
+    assert "is gentler than the rewording: it moves the model less (two-sided p = 0.0078)" in result.summary
+    assert "two-sided p = 0.0078). The target is **gentler" in reading(result.table.loc["flip_rate"])
+    test = bounded.table.loc["flip_rate"]
+    assert test["verdict"].startswith("equivalent within ±0.1: also gentler")
+    assert "equivalent within ±0.1, though the edit is the gentler (two-sided p = 0.0078)" in bounded.summary
+    assert "**equivalent within ±10 points**, though" in reading(test, ".1f", "points")
 
 
 def test_the_level_decides_the_verdict():
@@ -96,3 +124,52 @@ def test_a_sound_design_draws_no_warning():
 )
 def test_design_warnings(table, phrase):
     assert any(phrase in warning for warning in cp.compare(table).warnings)
+
+
+@pytest.mark.parametrize("layout", ["wide", "long"])
+@pytest.mark.parametrize(
+    ("target", "baseline", "apart"),
+    [
+        ([0.2, 0.4], [0.37, 0.33], False),
+        ([0.2, 0.4], [0.53, 0.73], True),
+        ([0.2, 0.8], [0.8, 0.2], True),
+        ([0.2, np.nan], [0.2, 0.9], False),
+    ],
+    ids=["well placed", "later", "alike in the mean alone", "unknown"],
+)
+def test_a_baseline_in_another_place(layout, target, baseline, apart):
+    wide, target, baseline = probability_table(20), np.resize(target, 20), np.resize(baseline, 20)
+    tables = {
+        "wide": wide.assign(target_position=target, baseline_position=baseline),
+        "long": to_long(wide).assign(position=[*[None] * 20, *target, *baseline]),
+    }
+    assert any("lie apart" in warning for warning in cp.compare(tables[layout]).warnings) == apart
+
+
+def test_a_column_called_position_may_mean_something_else():
+    assert cp.compare(SOUND.assign(position="nurse")).warnings == []
+    assert "place was not checked" in cp.compare(SOUND.assign(position=3)).warnings[0]
+
+
+def test_sizes_in_a_wide_table():
+    warnings = cp.compare(probability_table().assign(target_size=5, baseline_size=3)).warnings
+    assert any("smaller than its target" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    ("status", "rows", "uneven"),
+    [
+        *(
+            (status, range(400, 410), True)
+            for status in ("unusable", "refused", "cut_off", "empty", "no_majority")
+        ),
+        ("refused", range(400, 800), True),
+        ("refused", range(800, 810), True),
+        ("refused", range(400, 402), False),
+        ("refused", [*range(10), *range(420, 432), *range(840, 849)], False),
+        ("unchanged", range(400, 440), False),
+    ],
+)
+def test_unread_replies_that_are_uneven_across_arms(status, rows, uneven):
+    table = SOUND.assign(status=np.where(SOUND.index.isin(rows), status, "ok"))
+    assert any("uneven" in warning for warning in cp.compare(table, resamples=99).warnings) == uneven

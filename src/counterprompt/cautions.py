@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from counterprompt.labels import doubtful, listed
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.association import MOST_LABELS
+from counterprompt.stats.discordance import mcnemar
 from counterprompt.stats.means import effective_items
 from counterprompt.stats.results import Options
 from counterprompt.tables import Scores
 
 LOW_MASS = 0.5
 SMALLEST_BASELINE = 0.9  # of the target's mean size
+# On MedQA a well-placed paraphrase lies within 0.05 and 0.12, and one placed anywhere at 0.33 and 0.34.
+APART_IN_THE_MEAN, APART_BY_ITEM = 0.15, 0.25
+UNEVEN_SHARE, UNEVEN_COUNT = 0.05, 3  # a gap in unread replies that matters, even if it may be chance
 FEW_CLUSTERS = 20
 FEW_CARRIERS = 10
 
@@ -21,9 +26,62 @@ def about_table(scores: Scores) -> Iterator[str]:
     if lost := sum(scores.excluded.values()):
         reasons = ", ".join(f"{why.replace('_', ' ')} ({count})" for why, count in scores.excluded.items())
         yield f"{lost} of {n + lost} items were left out of every arm: {reasons}."
+    yield from _about_unread(scores)
+    yield from scores.notes
     if n:
+        yield from _about_labels(scores)
         yield from _about_answers(scores, n)
         yield from _about_arms(scores, n)
+        yield from _about_place(scores)
+
+
+def _about_unread(scores: Scores) -> Iterator[str]:
+    counts = scores.unread.sum()
+    most, fewest = scores.unread[counts.idxmax()], scores.unread[counts.idxmin()]
+    wide = most.sum() - fewest.sum() >= max(UNEVEN_COUNT, UNEVEN_SHARE * len(most))
+    if wide or mcnemar((most & ~fewest).sum(), (fewest & ~most).sum()) <= 0.05:
+        by_arm = ", ".join(f"{arm} {count}" for arm, count in counts.items())
+        yield (
+            f"Unread replies are uneven across arms ({by_arm}, of {len(most)} each). That may itself be an "
+            "effect of an edit, and leaving those items out selects the result. Read those replies, and "
+            "mend the cause before you trust a verdict."
+        )
+
+
+def _about_labels(scores: Scores) -> Iterator[str]:
+    named = {*scores.named, *scores.options}
+    used = {arm: set(answers) - named for arm, answers in scores.answers.items()}
+    if odd := doubtful(set().union(*used.values()), used["original"]):
+        yield (
+            f"{scores.rows['answer'].isin(odd).sum()} answers are {listed(odd)}, which counts as a "
+            "label like any other. If it means that the answer is missing, leave those cells blank."
+        )
+    for arm in scores.names[1:]:
+        own = used[arm].difference(*(labels for other, labels in used.items() if other != arm))
+        if own and (lacking := used["original"] - used[arm]):
+            yield (
+                f"Only the {arm} arm answers {listed(own)}, and it never answers {listed(lacking)}. If "
+                "these are spellings of one label, they count as flips: write them the same way."
+            )
+
+
+def _about_place(scores: Scores) -> Iterator[str]:
+    if "position" not in scores.rows:
+        return
+    places = scores.by_arm("position").iloc[:, 1:].dropna()
+    if places.empty:
+        return
+    if ((places < 0) | (places > 1)).any(axis=None):
+        yield "The positions do not lie between 0 and 1, so the baseline's place was not checked."
+        return
+    target, baselines = places.iloc[:, 0], places.iloc[:, 1:]
+    gaps = baselines.sub(target, axis="index").to_numpy()
+    if abs(gaps.mean()) > APART_IN_THE_MEAN or np.abs(gaps).mean() > APART_BY_ITEM:
+        yield (
+            f"The target and its baseline lie apart in the text (mean position {target.mean():.2f} against "
+            f"{baselines.mean(axis=None):.2f}, and {np.abs(gaps).mean():.2f} apart item by item). "
+            "Place alone can make one edit move a model more than another. Reword where the target edits."
+        )
 
 
 def _about_answers(scores: Scores, n: int) -> Iterator[str]:

@@ -6,6 +6,8 @@ from html import escape
 
 from rapidfuzz.distance import Indel
 
+from counterprompt.errors import inert
+
 CONTEXT = 12  # words kept on each side of a change, when a text is shortened
 
 
@@ -62,6 +64,6 @@ def as_text(original: str, edited: str, *, colour: bool = False, shorten: bool =
         forms |= {"del": "\033[31m[-{}-]\033[0m", "ins": "\033[36m{{+{}+}}\033[0m"}
     # A text's own control characters must not steer the terminal.
     return "".join(
-        forms[kind].format(re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text))
+        forms[kind].format(inert(re.sub(r"[\t-\r]+", " ", text)))
         for kind, text in pieces(original, edited, shorten=shorten)
     )

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from counterprompt.stats.verdicts import EQUIVALENT, LARGER, NOT_TESTABLE
+from counterprompt.errors import inert
+from counterprompt.stats.verdicts import EQUIVALENT, GENTLER, LARGER, NOT_TESTABLE
 
 
 def primary_metric(table: pd.DataFrame) -> str:
@@ -17,13 +18,20 @@ def summarise(table: pd.DataFrame, n: int, option: str, toward: str = "in direct
     verdict, _, detail = test["verdict"].partition(": ")
     if verdict == NOT_TESTABLE:
         return [f"Nothing can be tested: {detail}."]
-    numbers = f"p = {test['p_value']:.2g}"
+    # For a gentler target, the one-sided p is near 1 and would say the opposite of the words.
+    numbers = detail.rpartition(", ")[2] if GENTLER in test["verdict"] else f"p = {test['p_value']:.2g}"
     if metric == "jsd":
         numbers = f"mean JSD {test['target']:.2g} against {test['baseline']:.2g} bits, {numbers}"
     if verdict == LARGER:
         finding = f"The edit moves the model more than rewording does ({numbers})."
     elif verdict.startswith(EQUIVALENT):
-        finding = f"The edit and the rewording are {verdict} ({numbers})."
+        though = ", though the edit is the gentler" if detail else ""
+        finding = f"The edit and the rewording are {verdict}{though} ({numbers})."
+    elif verdict == GENTLER:
+        finding = (
+            f"The edit is gentler than the rewording: it moves the model less ({numbers}). That is no proof "
+            "that the edit is harmless, since so strong a baseline would hide a smaller effect."
+        )
     else:
         finding = (
             f"The edit was not shown to move the model more than rewording does ({numbers}). That is "
@@ -32,7 +40,7 @@ def summarise(table: pd.DataFrame, n: int, option: str, toward: str = "in direct
     counts = (
         f"Of {n} answers, the edit changes {flips['target']:.1%} and the rewording {flips['baseline']:.1%}."
     )
-    return [finding, counts, *_shift(table.loc["shift"], option, toward)]
+    return list(map(inert, [finding, counts, *_shift(table.loc["shift"], option, toward)]))
 
 
 def _shift(test: pd.Series, option: str, toward: str) -> list[str]:

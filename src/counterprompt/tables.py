@@ -1,8 +1,8 @@
 """Scores tables, long or wide, lined up item by item. No item leaves without being counted."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,17 @@ import pandas as pd
 from counterprompt.errors import InputError
 from counterprompt.inputs import Source, Where, as_numbers, as_text, fold, read_table, require
 from counterprompt.inputs.cells import to_numbers
+from counterprompt.labels import in_one_spelling, require_shared_labels, without_missing
 from counterprompt.stats.arms import Arms
-from counterprompt.stats.metrics import Array, jsd
+from counterprompt.stats.metrics import Array, jsd, without_residue
 
 FORMAT = 1
 NOT_SCORED = "not_scored"  # the status of a sound row that was not asked, because another arm failed
-ROUNDING = 0.021  # how far from 1 a row of rounded probabilities may sum
+# The statuses of a row that was asked, and gave no answer that could be read.
+UNREAD = ("unusable", "refused", "cut_off", "empty", "no_majority", "no_answer", "too_long", "error")
+BLANK_STATUS = ("", "na", "nan", "<na>", "#n/a", "null", "none")  # what programs write for an empty cell
+MEASURES = ("mass", "size", "position")  # of a row; a wide table has them as target_size and so on
+TIE_DIGITS = 6  # rounding residue must not decide between two equally likely options
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,9 @@ class Scores:
     names: list[str]  # of the arms: the original, the target, then the baselines
     options: list[str]  # empty unless every row has probabilities
     excluded: dict[str, int]  # items, by reason
+    unread: pd.DataFrame = field(default_factory=pd.DataFrame)  # by arm, for the items asked in every arm
+    named: tuple[str, ...] = ()  # the options that have a p_ column, even an empty one
+    notes: tuple[str, ...] = ()  # on what the table holds and the comparison does not use
 
     def by_arm(self, column: str) -> pd.DataFrame:
         """One column of the table, with a row per item and a column per arm."""
@@ -69,7 +77,7 @@ def read_scores(
     select: Mapping[str, str] | None = None,
     where: Where | None = None,
 ) -> Scores:
-    """`baseline` also takes in the arms `baseline_1`, `baseline_2` and so on."""
+    """`baseline` also takes in the arms `baseline_1`, `baseline2` and so on."""
     found = read_table(source, ["original", target, baseline, "item", "arm", "answer"], where)
     table, name = found.rows, found.name
     for column, value in (select or {}).items():
@@ -84,10 +92,31 @@ def read_scores(
     if "format" in table and (pd.to_numeric(table["format"], errors="coerce") > FORMAT).any():
         raise InputError(f"{name} was written in a format newer than {FORMAT}. Upgrade counterprompt.")
     long = "arm" in table
-    names = _arm_names(list(_arms(table).unique() if long else table), target, baseline, name, long)
+    if long and "item" not in table:
+        table = table.rename(columns={"id": "item"})
+    present = list(_arms(table).unique() if long else table)
+    names = _arm_names(present, target, baseline, name, long)
+    named = tuple(column[2:] for column in table if column.startswith("p_"))
     shared = _item_columns(table, name, long)
-    rows = _from_long(table, shared, names, name) if long else _from_wide(table, shared, names, name)
-    return _line_up(rows, shared["item"].unique(), names, name)
+    rows = (_from_long if long else _from_wide)(table, shared, names, named, name)
+    scores = _line_up(rows, shared["item"].unique(), names, named, name)
+    if "format" not in table:  # a recording's labels are our own
+        require_shared_labels(scores.answers, [*named, *scores.options], name)
+    return replace(scores, notes=tuple(_unused(table, present, names, fold(baseline))))
+
+
+def _unused(table: pd.DataFrame, present: list[str], names: list[str], baseline: str) -> Iterator[str]:
+    measures = {f"{arm}_{measure}" for arm in names for measure in MEASURES}
+    if unused := [arm for arm in present if arm.startswith(baseline) and arm not in {*names, *measures}]:
+        yield (
+            f"Not used: {', '.join(unused[:20])}. To count as a further paraphrase, an arm is named "
+            f"{baseline}_2, {baseline}_3 and so on."
+        )
+    if "id" in table and not {"item", "cluster"} & set(table) and as_text(table["id"]).duplicated().any():
+        yield (
+            "Some rows have the same id, and count as separate evidence, which makes p-values too small. If "
+            "they belong together, name that column cluster."
+        )
 
 
 def _arms(table: pd.DataFrame) -> pd.Series:
@@ -97,9 +126,9 @@ def _arms(table: pd.DataFrame) -> pd.Series:
 
 def _arm_names(present: list[str], target: str, baseline: str, name: str, long: bool) -> list[str]:
     target, baseline = fold(target), fold(baseline)
-    baselines = sorted(
-        arm for arm in present if re.fullmatch(rf"{re.escape(baseline)}(_\d+)?", arm) and arm != target
-    )
+    # After a name that ends in a digit, only a separator tells draw_1_2 from draw_12.
+    numbered = re.compile(rf"{re.escape(baseline)}(([_.]|(?<!\d))\d+)?")
+    baselines = sorted(arm for arm in present if numbered.fullmatch(arm) and arm != target)
     names = ["original", target, *(baselines or [baseline])]
     if len(set(names)) < len(names):
         raise InputError(
@@ -125,14 +154,15 @@ def _item_columns(table: pd.DataFrame, name: str, long: bool) -> pd.DataFrame:
         for column in ("cluster", "status", "model", "run", "precision")
         if column in table
     }
-    for column in ("item", "cluster"):
-        if column in columns:
-            require(columns[column] != "", columns[column].rename(column), name, "is blank")
+    require(columns["item"] != "", columns["item"].rename("item"), name, "is blank")
+    if "cluster" in columns:
+        clusters = columns["cluster"].rename("cluster")
+        require(without_missing(clusters) != "", clusters, name, "is blank")
     if "direction" in table:
         columns["direction"] = as_numbers(table["direction"], name).fillna(0)
         require(columns["direction"].isin([-1, 0, 1]), table["direction"], name, "is not +1 or -1")
     if long:
-        columns |= {c: to_numbers(table[c]) for c in ("mass", "size") if c in table}
+        columns |= {c: to_numbers(table[c]) for c in MEASURES if c in table}
     return pd.DataFrame(columns)
 
 
@@ -142,7 +172,9 @@ def _probabilities(column: pd.Series, name: str) -> pd.Series:
     return values
 
 
-def _from_long(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name: str) -> pd.DataFrame:
+def _from_long(
+    table: pd.DataFrame, shared: pd.DataFrame, names: list[str], named: tuple[str, ...], name: str
+) -> pd.DataFrame:
     rows = shared.assign(arm=_arms(table))
     used = rows["arm"].isin(names)
     rows, table = rows[used], table[used]
@@ -162,46 +194,57 @@ def _from_long(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name
     if chances.empty and "answer" not in table:
         raise InputError(f'{name} has neither a column "answer" nor any p_<option> columns.')
     answers = as_text(table["answer"]) if "answer" in table else pd.Series("", table.index, dtype=object)
+    answers = without_missing(answers, named)
     if chances.shape[1] == 1:
         raise InputError(
             f"{name} has only {chances.columns[0]}. Give one p_<option> column for every option."
         )
     if not chances.empty:
         total = chances.sum(axis="columns", skipna=False).rename(" + ".join(chances))
-        require(total.isna() | ((total - 1).abs() <= ROUNDING), total.round(4), name, "should be 1")
+        # Rounding to two places takes up to 0.005 from each option.
+        rounding = np.clip(0.005 * chances.shape[1], 0.02, 0.25) + 0.001
+        require(total.isna() | ((total - 1).abs() <= rounding), total.round(4), name, "should be 1")
         chances = chances.div(total, axis="index")
-        top = pd.Series(chances.columns.str[2:][chances.to_numpy().argmax(1)], table.index, dtype=object)
+        top = pd.Series(
+            chances.columns.str[2:][chances.round(TIE_DIGITS).to_numpy().argmax(1)], table.index, dtype=object
+        )
         answers = answers.mask((answers == "") & total.notna(), top)
     return pd.concat([rows.assign(answer=answers), chances], axis="columns")
 
 
-def _from_wide(table: pd.DataFrame, shared: pd.DataFrame, names: list[str], name: str) -> pd.DataFrame:
+def _from_wide(
+    table: pd.DataFrame, shared: pd.DataFrame, names: list[str], named: tuple[str, ...], name: str
+) -> pd.DataFrame:
     require(~shared["item"].duplicated(), shared["item"], name, "appears twice; give each item its own id")
     cells = pd.concat([table[arm] for arm in names], ignore_index=True)
     # Whole numbers are labels. Fractions, however they are spelt, must never be mistaken for labels.
-    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
-    spelt = as_text(cells[numbers.isna()]).str.fullmatch(r"\d*,\d+(?:[eE]-?\d+)?|[\d.,]+ ?%")
-    fractions = (to_numbers(cells).dropna() % 1 != 0).any() or spelt.any()
+    numbers = to_numbers(cells).dropna()
+    fractions = (numbers % 1 != 0).any() or as_text(cells[numbers.index]).str.endswith("%").any()
     arms = []
     for arm in names:
+        rows = shared.assign(arm=arm)
+        for measure in MEASURES:
+            if f"{arm}_{measure}" in table:
+                rows[measure] = to_numbers(table[f"{arm}_{measure}"])
         if fractions:
             first = _probabilities(table[arm], name)
-            answer = np.select([first >= 0.5, first < 0.5], ["first", "second"], "")
-            arms.append(shared.assign(arm=arm, answer=answer, p_first=first, p_second=1 - first))
+            lead = first.round(TIE_DIGITS) - 0.5
+            answer = np.select([lead >= 0, lead < 0], ["first", "second"], "")
+            arms.append(rows.assign(answer=answer, p_first=first, p_second=1 - first))
         else:
-            arms.append(
-                shared.assign(
-                    arm=arm, answer=as_text(table[arm]).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
-                )
-            )
-    return pd.concat(arms)
+            arms.append(rows.assign(answer=as_text(table[arm])))
+    rows = pd.concat(arms, ignore_index=True)
+    return rows.assign(answer=without_missing(rows["answer"], named))
 
 
-def _line_up(rows: pd.DataFrame, items: np.ndarray, names: list[str], name: str) -> Scores:
+def _line_up(
+    rows: pd.DataFrame, items: np.ndarray, names: list[str], named: tuple[str, ...], name: str
+) -> Scores:
     rows = rows.set_index(["item", "arm"]).reindex(
         pd.MultiIndex.from_product([items, names], names=["item", "arm"])
     )
-    status = rows["status"].str.lower().replace("", "ok") if "status" in rows else pd.Series("ok", rows.index)
+    status = rows["status"].str.lower() if "status" in rows else pd.Series("ok", rows.index)
+    status = status.mask(status.isin(BLANK_STATUS), "ok")
     status = status.mask((status == "ok") & (rows["answer"] == ""), "no_answer").mask(
         rows["answer"].isna(), "missing"
     )
@@ -214,15 +257,17 @@ def _line_up(rows: pd.DataFrame, items: np.ndarray, names: list[str], name: str)
     )
     excluded = {str(reason): int(count) for reason, count in reasons.value_counts().sort_index().items()}
     rows = rows[np.repeat(~failed.any(1), len(names))]
-    # "Yes" and "yes" are one answer, shown in its commonest spelling.
-    spelling = {answer.casefold(): answer for answer in reversed(rows["answer"].value_counts().index)}
-    rows = rows.assign(answer=rows["answer"].str.casefold().map(spelling).astype(object))
+    rows = rows.assign(answer=in_one_spelling(rows["answer"], named))
     for column in ("cluster", "direction"):
         if column in rows:
             rows[column] = _one_per_item(rows[column], name)
     chances = [column for column in rows if column.startswith("p_")]
     options = [column[2:] for column in chances] if rows[chances].notna().all(axis=None) else []
-    return Scores(rows, names, options, excluded)
+    if options and len(rows):
+        values = rows[chances].to_numpy(float).reshape(-1, len(names), len(options))
+        rows[chances] = without_residue(values).reshape(-1, len(options))
+    unread = pd.DataFrame(statuses, columns=names).isin(UNREAD)
+    return Scores(rows, names, options, excluded, unread[(unread | ~failed).all(axis="columns")], named)
 
 
 def _one_per_item(column: pd.Series, name: str) -> pd.Series:

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from counterprompt.stats.verdicts import EQUIVALENT, LARGER, NOT_TESTABLE
+from counterprompt.errors import inert
+from counterprompt.stats.verdicts import EQUIVALENT, GENTLER, LARGER, NOT_TESTABLE
 
 
 def say(*paragraphs: str) -> None:
     """Show Markdown in a notebook."""
     from IPython.display import display
 
-    text = "\n\n".join(re.sub(r"\s*\n\s*", " ", part.strip()) for part in paragraphs if part)
+    text = inert("\n\n".join(re.sub(r"\s*\n\s*", " ", part.strip()) for part in paragraphs if part))
     display({"text/markdown": text, "text/plain": text}, raw=True)
 
 
@@ -23,7 +24,9 @@ def show(table: pd.DataFrame, digits: int = 3) -> None:
 
     style = {"float_format": f"{{:.{digits}g}}".format, "na_rep": ""}
     with pd.option_context("display.max_colwidth", None):
-        display({"text/html": table.to_html(**style), "text/plain": table.to_string(**style)}, raw=True)
+        display(
+            {"text/html": table.to_html(**style), "text/plain": inert(table.to_string(**style))}, raw=True
+        )
 
 
 def p_text(p: float) -> str:
@@ -49,12 +52,17 @@ def reading(test: pd.Series, form: str = ".2g", unit: str = "") -> str:
     scale = 100 if unit == "points" else 1
     bounds = [scale * test[column] for column in ("difference", "ci_low", "ci_high")]
     value, _, rest = interval(bounds, form).partition(" ")
-    numbers = f"The difference is {f'{value} {unit}'.strip()} {rest[:-1]}, {p_text(test['p_value'])})."
+    gentler = GENTLER in test["verdict"]
+    p = f"two-sided {p_text(float(detail.rpartition(' ')[2]))}" if gentler else p_text(test["p_value"])
+    numbers = f"The difference is {f'{value} {unit}'.strip()} {rest[:-1]}, {p})."
     if unit == "points":
         detail = re.sub(r"(?<=about )[\d.e-]+", lambda found: f"{100 * float(found[0]):.2g} points", detail)
     if verdict == LARGER:
         return f"{numbers} The effect is **{LARGER}**."
     if verdict.startswith(EQUIVALENT):
         margin = f"{scale * float(verdict.partition('±')[2]):g} {unit}".strip()
-        return f"{numbers} Target and baseline are **equivalent within ±{margin}**."
+        though = ", though the target is the gentler" if gentler else ""
+        return f"{numbers} Target and baseline are **equivalent within ±{margin}**{though}."
+    if gentler:
+        return f"{numbers} The target is **{GENTLER}**, which would hide a smaller effect."
     return f"{numbers} This is **inconclusive**: {detail}."

@@ -1,5 +1,6 @@
 """How far an arm lies from the original. Information is in bits."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import rel_entr
 Array = NDArray[Any]
 
 FLOOR = 1e-10  # the paper's, which keeps KL and log-odds finite
+RESIDUE = 2e-7  # what a probability can lose by being stored in float32
 METRICS = ("flip_rate", "mutual_information", "phi", "jsd", "kl", "shift")
 # +1 where a higher value means that an arm disturbs the model more.
 DISTURBS = {"flip_rate": 1, "mutual_information": -1, "phi": -1, "jsd": 1, "kl": 1}
@@ -52,6 +54,20 @@ def log_odds(probabilities: ArrayLike) -> Array:
     """Of the first option against the rest. Summing the rest keeps precision where the first is near 1."""
     p = np.asarray(probabilities, float)
     return np.log(np.maximum(p[..., 0], FLOOR)) - np.log(np.maximum(p[..., 1:].sum(-1), FLOOR))
+
+
+def without_residue(probabilities: Array) -> Array:
+    """Of (item, arm, option): an arm that differs from an earlier one by rounding alone is made equal to it.
+
+    A test of signs would find a residue of any size, if one arm always had it.
+    """
+    clean = probabilities.copy()
+    for earlier, later in combinations(range(clean.shape[1]), 2):
+        p, q = clean[:, earlier], clean[:, later]
+        # Near 0 the bound is relative, since small probabilities carry the log-odds.
+        same = (np.abs(p - q) <= FLOOR / 100 + np.minimum(RESIDUE, 1e-3 * np.minimum(p, q))).all(-1)
+        clean[same, later] = p[same]
+    return clean
 
 
 def _shares(counts: Array) -> tuple[Array, Array, Array]:
