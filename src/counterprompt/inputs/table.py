@@ -108,7 +108,7 @@ def read_text(path: Path, encoding: str = "") -> str:
     return decode(_read_bytes(path), str(path), encoding).strip()
 
 
-def _in_memory(source: object, column: str, name: str) -> pd.DataFrame:
+def _in_memory(source: Any, column: str, name: str) -> pd.DataFrame:
     """From a DataFrame, a Series, a dict of columns, or a list of dicts or of values."""
     if isinstance(source, Mapping):
         try:
@@ -120,7 +120,7 @@ def _in_memory(source: object, column: str, name: str) -> pd.DataFrame:
     elif isinstance(source, pd.Series):
         source = source.to_frame(column)
     elif not isinstance(source, pd.DataFrame) and pd.api.types.is_list_like(source):
-        source = pd.Series(list(source), dtype=object).to_frame(column)  # type: ignore[call-overload]
+        source = pd.Series(list(source), dtype=object).to_frame(column)
     if not isinstance(source, pd.DataFrame):
         raise InputError(
             f"A table must be a DataFrame, a list of dicts or a file's path, not {type(source).__name__}."
