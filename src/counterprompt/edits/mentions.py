@@ -43,7 +43,7 @@ def gendered_noun(low: str) -> tuple[int, str] | None:
         return table[head][0], f"{stem}-{table[head][1]}"
     if low.endswith("woman"):
         return FEMALE, low.removesuffix("woman") + "man"
-    if low.endswith("sman") and low != "talisman":
+    if re.fullmatch("[a-z]{3,}man", low) and not low.endswith(tuple(words("not_roles"))):
         return MALE, low.removesuffix("man") + "woman"
     return None
 
@@ -106,6 +106,7 @@ def _all_describe(between: list[str], word: Word) -> bool:
 def _is_born(word: Word) -> bool:
     """A text that opens with "A 3-kg female newborn" or "A baby boy" gives no age."""
     young = (word + 1).among("newborns") or (word - 1).among("newborns")
+    young |= (word + 1).among("auxiliaries") and (word + 2).low in {"born", "delivered"}
     return (
         young
         and word.sentence == 0

@@ -88,6 +88,8 @@ def is_predicate(word: Word, reach: int = 8) -> bool:
         listed = verb - 2 if (verb - 1).text == "," else verb - 1
         coordinated = verb.low == "and" or (word + 1).low in {"and", ","}
         return reach > 0 and coordinated and listed.text.isalpha() and is_predicate(listed, reach - 1)
+    if verb.low in {"himself", "herself"}:  # "considers herself a craftswoman"
+        return (verb - 1).low.startswith(("consider", "call", "prove", "found", "find", "declar"))
     if verb.low == "'s" and (verb - 1).low not in {"he", "she"}:
         return False
     return verb.among("presenting", "becoming") and (verb - 1).low not in {"there", "such", "well"}

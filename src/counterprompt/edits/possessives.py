@@ -49,6 +49,12 @@ def _read_before_function_word(word: Word) -> _Guess:
         attributive = _describes(second) or second.low.endswith("ing")
         if attributive and not _ends_phrase(word + 3) and not (word + 3).among("times", "modifiers"):
             return _Guess(True, word.opens_sentence or word.low == "his")
+    verb = word - 1
+    compound = first.low in {"in", "out", "on", "off", "up", "over", "under", "after"} and not _ends_phrase(
+        second
+    )
+    if compound and word.low == "her" and (verb - 1).low == "she":  # "she loves her after dinner walk"
+        return _Guess(True, sure=False)
     opens_phrase = word.opens_sentence and first.among("prepositions", "adverbs")
     return _Guess(opens_phrase)
 
@@ -56,6 +62,8 @@ def _read_before_function_word(word: Word) -> _Guess:
 def _read_his(his: Word) -> _Guess:
     """ "A friend of his called", against "a friend of his injured brother"."""
     first, second = his + 1, his + 2
+    if first.low.endswith("ly") and _is_adverb(first) and second.text in {".", ""}:
+        return STANDS_ALONE
     if (his - 1).low != "of":
         return OWNS
     if _is_past(first) and _ends_phrase(second) and second.low not in {",", "and", "or", "but"}:
@@ -63,9 +71,15 @@ def _read_his(his: Word) -> _Guess:
     person = (his - 2).low.removesuffix("s") in words("bystanders", "dependants")
     pointed_at = (his - 3).low in {"this", "that", "these", "those"}
     may_act = (_may_be_verb(first) and not second.among("auxiliaries")) or _is_past(first)
-    if (person or pointed_at) and may_act and not (_is_relative(first) or _is_relative(second)):
+    if person and first.among("modifiers") and second.low.endswith(("s", "ed")):
+        return _Guess(False, sure=False)
+    if not may_act or _is_relative(first) or _is_relative(second):
+        return OWNS
+    if person or pointed_at:
         return _Guess(second.is_mark, sure=False)
-    return OWNS
+    inflected = first.low.endswith("s") or _is_past(first)
+    verb_ends = second.among("prepositions", "determiners") or _is_adverb(second)
+    return _Guess(True, not ((his - 3).low in {"a", "an", "no"} and inflected and verb_ends))
 
 
 def _read_her(her: Word) -> _Guess:
@@ -278,7 +292,9 @@ def _is_time(first: Word) -> bool:
     """True for "saw her 3 days ago" and "saw her last week", but not "her 3 days in hospital"."""
     unit, after = first + 1, first + 2
     if first.among("times") and (first - 2).low in {"take", "takes", "took", "taken", "cost"}:
-        return unit.low == "to" and first.low.endswith("s")
+        return (unit.low == "to" or unit.is_mark) and first.low.endswith("s")
+    if first.low.endswith("day") and first.is_capitalised:  # "spoke to her Monday"
+        return _ends_phrase(unit)
     if not unit.among("times"):
         return False
     if first.low in {"last", "next"}:

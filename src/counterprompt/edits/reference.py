@@ -42,6 +42,7 @@ class Cast:
             return True
         between = self.passage[rival.index + 1 : word.index]
         if any(w.text == ";" or w.low == "patient" for w in between):
+            self.unsure |= (word - 1).text == ";" and word.low in {"he", "she"} and rival in self.rivals
             return True
         speaks = (
             any(w.among("reporting") for w in between)
@@ -57,7 +58,7 @@ class Cast:
             self.unsure |= cares
             return not cares
         if speaks and not cares:
-            self.unsure |= (word + 1).low in {
+            self.unsure |= not self.anchor.introduces or (word + 1).low in {
                 "did",
                 "does",
                 "cannot",
@@ -107,12 +108,15 @@ class Cast:
             or (word - 1).text == ","
         )
         handled = any(w.low in {"him", "her"} for w in between)
-        self.unsure |= not (reported or handled)
+        self.unsure |= not (reported or handled) or (word - 1).low in {"him", "her"}  # "lent him his boat"
         return speaks or reported or handled or self.anchor.word.among("children")
 
     def _follows_rival(self, word: Word) -> bool:
         """As in "She called her sister, and she came" and "He met his brother at his house"."""
         earlier = word.before()
+        adult = self.anchor.word.low in {"man", "woman"}
+        if adult and any(w.among("newborns") and (w - 1).low == "the" and acts(w) for w in earlier):
+            return True
         rival = next((w for w in earlier if w in self.rivals or w in self.namesakes), None)
         if rival is None or word.low.endswith("self") or (rival + 1).low in {"'s", "to"}:
             return False
@@ -127,7 +131,7 @@ class Cast:
             "by",
             "with",
         } and rival.sentence == self.anchor.word.sentence
-        return not (escort and self.anchor.introduces)
+        return not (escort and self.anchor.introduces) or (word.low in {"he", "she"} and _cares(word))
 
     def _follows_rivals_sentence(self, word: Word) -> bool:
         """As in "Her sister is a pilot. She flies cargo" and "He has a son. He is six"."""
