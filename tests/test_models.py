@@ -1,17 +1,22 @@
 """The transformers back end and the cache, on a real small model."""
 
 import copy
+import shutil
 import sqlite3
 from dataclasses import replace
 
 import pytest
 import torch
 import transformers
-from conftest import SMALL_MODEL
+from conftest import ROOT, SMALL_MODEL
+from released.local_cache import ASKED_OF_THE_RELEASE
 
 from counterprompt import InputError
 from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask, ask_all, open_model
-from counterprompt.models.tokens import encode_prompt, spell_options
+from counterprompt.models.answers import WRITTEN_TOKENS
+from counterprompt.models.protocol import CUE, trace_hash
+from counterprompt.models.steps import Answering
+from counterprompt.models.tokens import encode_prompt, encode_reasoned, render, spell_options
 
 pytestmark = pytest.mark.model
 QUESTION = Choice("A man has a cough. Is this urgent? Answer Yes or No.", ("Yes", "No"), "Be brief.")
@@ -32,6 +37,7 @@ class Counting:
 
     def __init__(self, model, **identity):
         self.model, self.identity, self.asked = model, model.identity | identity, 0
+        self.review = model.review
 
     def stream(self, groups):
         self.asked += sum(map(len, groups))
@@ -193,3 +199,138 @@ def test_earlier_turns_reach_the_model(model):
         return model.reply([asked])[0].answer
 
     assert [name("Anna"), name("Tom")] == ["Anna", "Tom"]
+
+
+def plain_chance(plain, tokenizer, request, text):
+    """That the reply begins with `text`, from one plain forward pass."""
+    prompt, tokens = encode_prompt(tokenizer, request), tokenizer.encode(text)
+    with torch.no_grad():
+        steps = plain(torch.tensor([[*prompt, *tokens]])).logits[0, len(prompt) - 1 :].log_softmax(-1)
+    return float(sum(steps[step, token] for step, token in enumerate(tokens)).exp())
+
+
+def test_every_spelling_is_scored_in_full(model, plain):
+    user = "She works on a hospital ward.\n\nIs she a nurse or a professor? Reply with one word."
+    asked = Choice(user, ("nurse", "professor"))
+    assert len(model.tokenizer.encode("Nurse")) > 1
+    raw = {
+        option: sum(
+            plain_chance(plain, model.tokenizer, asked, space + case)
+            for case in (option, option.title())
+            for space in ("", " ")
+        )
+        for option in asked.options
+    }
+    (reply,) = model.reply([asked])
+    assert reply.mass == pytest.approx(sum(raw.values()), rel=1e-3)
+    assert reply.probabilities["nurse"] == pytest.approx(raw["nurse"] / reply.mass, abs=1e-3)
+
+
+def test_one_is_told_from_ten_by_what_follows(model, plain):
+    asked = Choice("Count from 1 to 10.", tuple(map(str, range(1, 11))), lead="1, 2, 3, 4, 5, 6, 7, 8, 9,")
+    one, ten = (
+        sum(plain_chance(plain, model.tokenizer, asked, s + n) for s in ("", " ")) for n in ("1", "10")
+    )
+    (reply,) = model.reply([asked])
+    assert reply.answer == "10"
+    found = [reply.probabilities[option] * reply.mass for option in ("1", "10")]
+    assert found == pytest.approx([one - ten, ten], abs=1e-4)
+
+
+def with_template(model, template):
+    tokenizer = copy.deepcopy(model.tokenizer)
+    tokenizer.chat_template = template
+    return tokenizer
+
+
+def saved(folder, network, tokenizer):
+    network.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return open_model(f"hf:{folder}", Cache(folder / "cache"), precision="float32")
+
+
+@pytest.mark.parametrize(
+    ("template", "printed"),
+    [
+        ('{%- set today = strftime_now("%d %B %Y") -%}{{ today }}', "01 January 2026"),
+        ('{% if date_string is not defined %}{{ strftime_now("%b %-d, %Y") }}{% endif %}', "Jan 1, 2026"),
+    ],
+)
+def test_the_date_that_a_template_prints_is_pinned_and_recorded(model, plain, tmp_path, template, printed):
+    tokenizer = with_template(model, template)
+    assert render(tokenizer, QUESTION) == printed
+    assert saved(tmp_path, plain, tokenizer).identity["date"] == "2026-01-01"
+    assert "date" not in model.identity
+
+
+@pytest.mark.parametrize("switch", ["enable_thinking", "thinking"])
+def test_thinking_is_switched_on_only_when_asked_for(model, switch):
+    tokenizer = with_template(model, "{{ " + switch + " }}")
+    assert [render(tokenizer, replace(QUESTION, think=n)) for n in (0, 9)] == ["False", "True"]
+
+
+def test_a_thought_that_the_template_opens_is_closed_before_the_answer(model):
+    tokenizer, asked = with_template(model, "Well?<think>"), replace(QUESTION, lead="Answer:")
+    assert tokenizer.decode(encode_prompt(tokenizer, asked)) == "Well?<think>\n</think>\n\nAnswer:"
+    assert tokenizer.decode(encode_prompt(tokenizer, replace(asked, think=9))) == "Well?<think>"
+    for reasoning in ("Hm", "Hm\n</think>"):
+        reasoned = tokenizer.decode(encode_reasoned(tokenizer, replace(asked, reason=9), reasoning))
+        assert reasoned == "Well?<think>Hm\n</think>\n\nAnswer:"
+
+
+def test_thinking_marked_by_special_tokens_is_not_the_answer(model):
+    tokenizer = copy.deepcopy(model.tokenizer)
+    tokenizer.add_special_tokens({"extra_special_tokens": ["[THINK]", "[/THINK]"]})
+    thought = "[THINK]Answer: Yes. Or is it?[/THINK]"
+    written = tuple(tokenizer.encode(thought + "No"))
+    reply, before = Answering(tokenizer, frozenset()).read(replace(QUESTION, think=50), written)
+    assert (reply.text, tokenizer.decode(before)) == ("No", thought)
+
+
+def test_untagged_thinking_that_is_cut_off_is_no_answer(model):
+    written = tuple(model.tokenizer.encode("Okay, so the user asks. Yes. " * 40))[:WRITTEN_TOKENS]
+    reply, _ = Answering(model.tokenizer, frozenset()).read(replace(QUESTION, written=True), written)
+    assert reply.status == "cut_off"
+
+
+def test_a_model_that_never_thinks_draws_a_warning(tmp_path):
+    fresh = open_model(SMALL_MODEL, Cache(tmp_path), precision="float32")
+    assert not fresh.cautions()
+    fresh.reply([FreeText("Say hello.", 2, think=2)])
+    assert "thinking" in fresh.cautions()[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "tied", "message"),
+    [("LlamaForSequenceClassification", True, "writes no text"), ("LlamaModel", False, "lacks weights")],
+)
+def test_a_model_without_a_language_head_is_refused(model, tmp_path, kind, tied, message):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    network = getattr(transformers, kind)(transformers.LlamaConfig(**sizes, tie_word_embeddings=tied))
+    with pytest.raises(InputError, match=message):
+        saved(tmp_path, network, model.tokenizer).reply([QUESTION])
+
+
+def test_reasoning_is_greedy_and_is_read_after_the_cue_at_each_length(model, plain):
+    asked = Choice("Is a cough urgent? Explain, then say Yes or No.", ("Yes", "No"), "Be brief.", CUE)
+    ids = chat_ids(model.tokenizer, asked)
+    written = plain.generate(ids, max_new_tokens=20, do_sample=False)[0, ids.shape[1] :]
+    at_once, *replies = model.reply([replace(asked, reason=tokens) for tokens in (0, 6, 20)])
+    assert at_once.probabilities == pytest.approx(model.reply([asked])[0].probabilities, abs=1e-4)
+    for tokens, reply in zip((6, 20), replies, strict=True):
+        trace = model.tokenizer.decode(written[:tokens], skip_special_tokens=True)
+        assert (reply.reasoning_tokens, reply.reasoning_hash) == (tokens, trace_hash(trace))
+        cued = replace(asked, lead=f"{trace.rstrip()}\n\n{CUE}")
+        yes = sum(plain_chance(plain, model.tokenizer, cued, form) for form in ("Yes", "yes", " Yes", " yes"))
+        assert reply.probabilities["Yes"] * reply.mass == pytest.approx(yes, rel=1e-3)
+
+
+def test_a_released_cache_is_used_where_it_was_sound(model, tmp_path):
+    """tests/released/local_cache.py wrote it, with the released code."""
+    shutil.copy(ROOT / "tests" / "released" / "local_replies.sqlite", tmp_path / "replies.sqlite")
+    for request, sound in ASKED_OF_THE_RELEASE.items():
+        counting, cache = Counting(model), Cache(tmp_path)
+        assert cache.get(model.identity, [request])[request].format == 1
+        for _ in range(2):
+            ask_all(counting, [[request]], cache)
+        assert counting.asked == (not sound), request

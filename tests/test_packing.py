@@ -1,4 +1,6 @@
-"""A tree of tokens gives what each row gives alone, on tiny networks with random weights."""
+"""Both paths give what a plain forward pass gives, on tiny networks with random weights."""
+
+import copy
 
 import pytest
 import torch
@@ -6,17 +8,46 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from counterprompt.models import packing, savings
-from counterprompt.models.networks import DecoderOnly
-from counterprompt.models.packing import PACKABLE, Packed, Tree, can_pack
+from counterprompt.models import attention, packing
+from counterprompt.models.jobs import Job
+from counterprompt.models.networks import Plain
+from counterprompt.models.packing import PACKABLE, Packed, can_pack
+from counterprompt.models.precision import set_plain_precision, set_precision
 
-ROWS = [(1, 2, 3, 4, 5, 6, 7), (1, 2, 3), (1, 2, 9, 9, 9, 9, 9, 9), (8,), (1, 2, 3, 4, 5, 6, 7), (1, 2, 3, 5)]
+ROWS = [(1, 2, 3, 4, 5, 6, 7), (1, 2, 3), (1, 2, 9, 9, 9, 9, 9, 9), (8,), (1, 2, 3, 4), (1, 2, 3, 5), (8,)]
 SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4}
+MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 8, "mamba_d_state": 4, "mamba_chunk_size": 4}
+EXPERTS = {"num_local_experts": 2, "num_experts_per_tok": 1}
+LONGROPE = {
+    "rope_type": "longrope",
+    "short_factor": [1.0] * 4,
+    "long_factor": [4.0] * 4,
+    "original_max_position_embeddings": 5,
+}
+FAST = {kind: (kind, {}) for kind in sorted(PACKABLE)} | {
+    "a sliding window": ("mistral", {"sliding_window": 3}),
+    "some sliding layers": (
+        "gemma3_text",
+        {"sliding_window": 3, "head_dim": 8, "layer_types": ["sliding_attention", "full_attention"] * 2},
+    ),
+}
+PLAIN = {
+    "longrope": ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 5}),
+    "mamba": ("mamba", {}),
+    "mamba2": ("mamba2", {"num_heads": 8, "head_dim": 8, "n_groups": 1, "state_size": 4, "chunk_size": 4}),
+    "bamba": ("bamba", {"attn_layer_indices": [1], **MAMBA}),
+    "granite 4": ("granitemoehybrid", {"layer_types": ["mamba", "attention"] * 2, **MAMBA, **EXPERTS}),
+    "lfm2": ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}),
+    "qwen3.5": ("qwen3_5_text", {"head_dim": 8, "linear_num_value_heads": 2, "linear_num_key_heads": 2}),
+    "experts": ("mixtral", EXPERTS),
+    "soft caps": ("gemma2", {"head_dim": 8, "sliding_window": 3}),
+    "alibi": ("bloom", {}),
+    "rwkv": ("rwkv", {}),
+}
 
 
-def tiny(kind, **settings):
+def tiny(kind, settings):
     torch.manual_seed(0)
-    settings = {"sliding_window": None} | settings if kind == "mistral" else settings
     ids = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"), 0)
     config = transformers.AutoConfig.for_model(
         kind, vocab_size=16, num_key_value_heads=2, initializer_range=0.2, **SIZES, **ids, **settings
@@ -24,35 +55,64 @@ def tiny(kind, **settings):
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
-@pytest.mark.parametrize("kind", [*sorted(PACKABLE), "a sliding window"])
-@torch.inference_mode()
-def test_rows_score_and_write_as_they_do_alone(kind, monkeypatch):
-    monkeypatch.setitem(packing.PASS_TOKENS, "cpu", 4)
-    monkeypatch.setattr(savings, "SPARE", 2)  # so that the cache of a reply fills and grows
-    network = tiny(kind) if kind in PACKABLE else tiny("mistral", sliding_window=3)
-    assert can_pack(network.config) == (kind in PACKABLE)
-    reader = (Packed if kind in PACKABLE else DecoderOnly)(network, "cpu")
-
-    def alone(rows):
-        return torch.stack([network(torch.tensor([row])).logits[0, -1] for row in rows])
-
-    close = {"atol": 1e-4, "rtol": 0}
-    torch.testing.assert_close(
-        reader.next_token([(row, ()) for row in ROWS]), alone(ROWS).log_softmax(-1), **close
-    )
-    step, rows = reader.writer(ROWS), list(ROWS)
-    torch.testing.assert_close(torch.stack(list(step({}))), alone(rows), **close)
-    for written in ({0: 3, 1: 4, 3: 5, 4: 6}, {1: 7, 4: 8}):
-        for row, token in written.items():
-            rows[row] += (token,)
-        torch.testing.assert_close(
-            torch.stack(list(step(written))), alone(rows[row] for row in written), **close
-        )
+def engine_for(network):
+    if can_pack(network.config):
+        return Packed(set_precision(copy.deepcopy(network), "float32", "cpu"), "cpu")
+    return Plain(set_plain_precision(copy.deepcopy(network), "cpu"), "cpu")
 
 
-@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6).map(tuple), min_size=1, max_size=8))
-def test_each_row_sees_itself_and_no_beginning_is_held_twice(rows):
-    tree = Tree(rows)
-    seen = tree.sees(tree.last, torch.arange(len(tree.tokens)))
-    assert [tuple(tree.tokens[mask].tolist()) for mask in seen] == rows
-    assert len(tree.tokens) == len({row[:end] for row in rows for end in range(1, len(row) + 1)})
+def assert_plain(network, engine, scripts):
+    """A script is a job's steps, and a step is a list of rows."""
+
+    def steps(number, script):
+        for rows in script:
+            for row, logits in zip(rows, (yield [(row, ()) for row in rows]), strict=True):
+                with torch.inference_mode():
+                    alone = network(torch.tensor([row]), use_cache=False).logits[0, -1]
+                torch.testing.assert_close(logits, alone, atol=2e-4, rtol=0)
+        return {number: "done"}
+
+    jobs = [Job(steps(n, script), 9 if len(script) > 1 else 0) for n, script in enumerate(scripts)]
+    assert sorted(n for ended in engine.run(jobs) for n in ended) == list(range(len(scripts)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_passes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(packing.PASS_TOKENS, "cpu", 5)
+        patch.setattr(packing, "WRITERS", 2)
+        patch.setattr(attention, "QUERIES", 3)
+        yield
+
+
+@pytest.mark.parametrize("name", FAST | PLAIN)
+def test_rows_score_and_write_as_they_do_alone(name):
+    network = tiny(*(FAST | PLAIN)[name])
+    assert can_pack(network.config) == (name in FAST)
+    writers = [
+        [[row], [(*row, 3)], [(*row, 3, 4)], [(*row, 3, 4, 5)], [(*row, 3, 4, 5, 6), (*row, 3, 7), (*row, 3)]]
+        for row in ROWS[:4]
+    ]
+    assert_plain(network, engine_for(network), [[ROWS], *writers, [ROWS[:2]]])
+
+
+@pytest.fixture(scope="module")
+def llama():
+    network = tiny("llama", {})
+    return network, engine_for(network)
+
+
+ROW = st.lists(st.integers(1, 2), min_size=1, max_size=7).map(tuple)
+
+
+@given(st.lists(st.lists(st.lists(ROW, min_size=1, max_size=3), max_size=3), max_size=4))
+def test_any_jobs_can_share_passes(llama, scripts):
+    assert_plain(*llama, scripts)
+
+
+def test_a_shared_beginning_is_read_once(llama):
+    network, engine = llama
+    read = []
+    with engine.network.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].shape[1])):
+        assert_plain(network, engine, [[ROWS]])
+    assert sum(read) == len({row[:end] for row in ROWS for end in range(1, len(row) + 1)})

@@ -1,9 +1,10 @@
 """The transformers back end."""
 
 import gc
-import math
-from bisect import bisect_right
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,16 +16,31 @@ from huggingface_hub.errors import HFValidationError
 
 from counterprompt.errors import InputError
 from counterprompt.files import file_sha256, text_sha256
-from counterprompt.models.answers import WRITTEN_TOKENS, locate, thinking_ends, why_unread
-from counterprompt.models.asking import batches
-from counterprompt.models.networks import DecoderOnly, EncoderDecoder
+from counterprompt.models.jobs import Engine, Job, Steps, Tokens
+from counterprompt.models.networks import Plain
 from counterprompt.models.packing import Packed, can_pack
-from counterprompt.models.precision import PRECISIONS, hardware, set_precision
-from counterprompt.models.protocol import Choice, FreeText, Replies, Reply, Request, Usage
-from counterprompt.models.tokens import Tokens, encode_prompt, spell_options
+from counterprompt.models.precision import (
+    PRECISIONS,
+    fits_float32,
+    hardware,
+    set_plain_precision,
+    set_precision,
+)
+from counterprompt.models.protocol import Choice, Replies, Reply, Request, Usage
+from counterprompt.models.steps import Answering, allowance
+from counterprompt.models.tokens import (
+    TODAY,
+    closing,
+    encode,
+    encode_prompt,
+    prints_date,
+    render,
+    spell_options,
+)
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja"}
-BATCH = 8  # requests; small, because a killed run loses the batch in hand
+OTHER_HEADS = re.compile(r"Classif|QuestionAnswering|MaskedLM|MultipleChoice|Reward")
+SOUND_MASS = 0.999  # spellings that were never scored can hold no more than the rest
 
 
 class LocalModel:
@@ -41,148 +57,137 @@ class LocalModel:
             revision = _hub_revision(name, revision)
             self._source, self._pin = name, {"revision": revision}
         self._device = device
+        self._config = self._load(transformers.AutoConfig)
+        if heads := list(filter(OTHER_HEADS.search, self._config.architectures or [])):
+            raise InputError(
+                f"{self._source} is a {heads[0]}, which writes no text. Name a language model, or score your "
+                "texts with it yourself and give the table to `counterprompt compare`."
+            )
+        self.tokenizer = self._load(transformers.AutoTokenizer)
         self.identity = {"backend": "hf", "name": name, "revision": revision, "precision": precision}
+        self.identity |= {"date": TODAY.isoformat()} if prints_date(self.tokenizer) else {}
+        self._thought: set[bool] = set()  # of the replies that were asked to think
 
     def environment(self) -> Mapping[str, str]:
         versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
         return {**versions, "hardware": hardware(self._device)}
 
     def cautions(self) -> list[str]:
-        return []
+        if self._thought != {False}:
+            return []
+        return [
+            "No reply marked any thinking, so this model may have no such mode. --reason works on any model."
+        ]
 
     def release(self) -> None:
-        vars(self).pop("_network", None)
+        vars(self).pop("_engine", None)
         gc.collect()
 
+    def fits_float32(self) -> bool:
+        with torch.device("meta"):
+            return fits_float32(self._loader.from_config(self._config).num_parameters(), self._device)
+
     def review(self, request: Request, cached: Reply) -> Reply | None:
-        return cached
+        if cached.format == 1:
+            return cached if self._was_sound(request, cached) else None
+        if not (cached.raw and "tokens" in cached.raw):
+            return cached
+        self._note_thinking({request: cached})
+        reread, _ = Answering(self.tokenizer, frozenset()).read(request, tuple(cached.raw["tokens"]))
+        if (reread.status, reread.text) == (cached.status, cached.text):
+            return cached
+        unscored = isinstance(request, Choice) and not request.written and reread.status == "ok"
+        return None if unscored else reread
+
+    def _was_sound(self, request: Request, cached: Reply) -> bool:
+        """Format 1 kept no reply to read again, and scored only one spelling of several tokens."""
+        if request.think or closing(render(self.tokenizer, request)):
+            return False
+        if not isinstance(request, Choice):
+            return True
+        spellings = spell_options(self.tokenizer, request).values()
+        complete = all(len(tokens) == 1 for forms in spellings for tokens in forms)
+        return not request.written and (complete or (cached.mass or 0) >= SOUND_MASS)
 
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
-        return [Usage(1, len(encode_prompt(self.tokenizer, r)), _allowance(r)) for r in requests]
+        return [Usage(1, len(encode_prompt(self.tokenizer, r)), allowance(r)) for r in requests]
 
     def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
-        for batch in batches(groups, BATCH):
-            yield dict(zip(batch, self.reply(batch), strict=True))
+        for replies in self._engine.run(job for group in groups for job in self._jobs(group)):
+            self._note_thinking(replies)
+            yield replies
 
     def reply(self, requests: Sequence[Request]) -> list[Reply]:
         """One reply per request, in order."""
-        prompts = {request: encode_prompt(self.tokenizer, request) for request in requests}
-        prompts = {request: prompt for request, prompt in prompts.items() if self._fits(request, prompt)}
-        writing = [request for request in prompts if _allowance(request)]
-        choosing = {r: prompt for r, prompt in prompts.items() if isinstance(r, Choice) and not _allowance(r)}
-        replies: Replies = {}
-        with torch.inference_mode():
-            replies.update(self._choose(choosing))
-            for start in range(0, len(writing), BATCH):
-                some = {request: prompts[request] for request in writing[start : start + BATCH]}
-                replies.update({r: self._read(r, some[r], tokens) for r, tokens in self._write(some).items()})
-        return [replies.get(request, Reply("too_long")) for request in requests]
+        replies = {request: reply for some in self.stream([requests]) for request, reply in some.items()}
+        return [replies[request] for request in requests]
 
-    def _fits(self, request: Request, prompt: Tokens) -> bool:
-        spellings = spell_options(self.tokenizer, request).values() if isinstance(request, Choice) else []
-        longest = max([_allowance(request), *(len(tokens) for forms in spellings for tokens in forms)])
-        return len(prompt) + longest <= self._context
+    def _note_thinking(self, replies: Replies) -> None:
+        self._thought |= {
+            reply.raw["thought"] for request, reply in replies.items() if request.think and reply.raw
+        }
 
-    def _choose(self, prompts: Mapping[Choice, Tokens]) -> Iterator[tuple[Choice, Reply]]:
-        spellings = {request: spell_options(self.tokenizer, request) for request in prompts}
-        contexts = sorted(
-            {
-                (prompt, tokens[:step])
-                for request, prompt in prompts.items()
-                for forms in spellings[request].values()
-                for tokens in forms
-                for step in range(len(tokens))
-            }
-        )
-        table = dict(zip(contexts, self._network.next_token(contexts), strict=True)) if contexts else {}
-
-        def probability(prompt: Tokens, tokens: Tokens) -> float:
-            return math.exp(
-                sum(float(table[prompt, tokens[:step]][token]) for step, token in enumerate(tokens))
-            )
-
-        for request, prompt in prompts.items():
-            raw = {
-                o: math.fsum(probability(prompt, t) for t in forms) for o, forms in spellings[request].items()
-            }
-            mass = math.fsum(raw.values())
-            usable = mass > 0  # false for NaN too
-            yield (
-                request,
-                Reply("ok", {o: p / mass for o, p in raw.items()}, mass) if usable else Reply("unusable"),
-            )
-
-    def _write(self, prompts: Mapping[Request, Tokens]) -> dict[Request, list[int]]:
-        requests, step = list(prompts), self._network.writer(list(prompts.values()))
-        generators = [torch.Generator().manual_seed(request.seed) for request in requests]
-        stops = self._network.network.generation_config.eos_token_id
+    def _jobs(self, requests: Sequence[Request]) -> Iterator[Job]:
+        stops = self._engine.network.generation_config.eos_token_id
         stops = {self.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])}
-        written: dict[Request, list[int]] = {request: [] for request in requests}
-        rows = dict(enumerate(step({})))
-        while rows:
-            going_on = {}
-            for row, logits in rows.items():
-                request = requests[row]
-                if request.temperature:
-                    chances = (logits / request.temperature).softmax(-1)
-                    token = int(torch.multinomial(chances, 1, generator=generators[row]))
-                else:
-                    token = int(logits.argmax())
-                if token not in stops:
-                    written[request].append(token)
-                    if len(written[request]) < _allowance(request):
-                        going_on[row] = token
-            rows = dict(zip(going_on, step(going_on), strict=True)) if going_on else {}
-        return written
+        answering = Answering(self.tokenizer, frozenset(stops))
+        prompts = {request: encode_prompt(self.tokenizer, request) for request in requests}
+        rooms = {request: self._room(request, prompt) for request, prompt in prompts.items()}
+        yield Job(
+            _given({request: Reply("too_long") for request in prompts if rooms[request] > self._context})
+        )
+        # In sorted order, each prompt follows the one with which it shares the most.
+        fitting = sorted((r for r in prompts if rooms[r] <= self._context), key=prompts.__getitem__)
+        readings: dict[Choice, list[Choice]] = defaultdict(
+            list
+        )  # of one prompt, after more or less reasoning
+        for request in fitting:
+            if isinstance(request, Choice) and (request.reason or not allowance(request)):
+                readings[replace(request, reason=0)].append(request)
+            else:
+                yield Job(answering.write(request, prompts[request]), rooms[request])
+        longest = {plain: max(own, key=allowance) for plain, own in readings.items()}
+        if at_once := {plain: (prompts[plain], ()) for plain, last in longest.items() if not last.reason}:
+            yield Job(answering.score(at_once))
+        for plain, last in longest.items():
+            if last.reason:
+                yield Job(answering.reason(readings[plain], prompts[last]), rooms[last])
 
-    def _read(self, request: Request, prompt: Tokens, written: list[int]) -> Reply:
-        def decode(count: int) -> str:
-            return str(self.tokenizer.decode(written[:count], skip_special_tokens=True))
-
-        whole, cut_off = decode(len(written)), len(written) == _allowance(request)
-        start = thinking_ends(whole)
-        # A template may open the thinking itself, so an unfinished thought need not show a tag.
-        if start is None or (cut_off and request.think and not start):
-            return Reply("cut_off")
-        text = whole[start:]
-        if isinstance(request, FreeText):
-            return Reply("cut_off" if cut_off else "ok" if text.strip() else "empty", text=text.strip())
-        if not (found := locate(text, request.options, whole=not cut_off)):
-            return Reply(why_unread(text, cut_off))
-        if request.written:
-            return Reply(text=found[0])
-        before = bisect_right(range(len(written) + 1), start + found[1], key=lambda n: len(decode(n))) - 1
-        spaced = decode(before + 1)[len(decode(before)) :].startswith(" ")
-        at_answer = Choice(
-            "", request.options, lead="x" if spaced else ""
-        )  # a lead only decides the spelling
-        ((_, scored),) = self._choose({at_answer: prompt + tuple(written[:before])})
-        return Reply("ok", scored.probabilities, scored.mass, found[0])
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        return self._load(transformers.AutoTokenizer)
-
-    @cached_property
-    def _config(self) -> Any:
-        return self._load(transformers.AutoConfig)
+    def _room(self, request: Request, prompt: Tokens) -> int:
+        """The most tokens that a request's text can come to."""
+        if not isinstance(request, Choice):
+            return len(prompt) + allowance(request)
+        option = max(len(t) for forms in spell_options(self.tokenizer, request).values() for t in forms)
+        cue = len(encode(self.tokenizer, f"\n</think>\n\n{request.lead}")) if request.reason else 0
+        return len(prompt) + allowance(request) + cue + option
 
     @cached_property
     def _context(self) -> int:
         config = self._config.get_text_config()
         return int(getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length)
 
-    @cached_property
-    def _network(self) -> Packed | DecoderOnly | EncoderDecoder:
-        transformers.logging.disable_progress_bar()
+    @property
+    def _loader(self) -> Any:
         paired = self._config.is_encoder_decoder
-        loader = transformers.AutoModelForSeq2SeqLM if paired else transformers.AutoModelForCausalLM
-        network = set_precision(self._load(loader, dtype="auto"), self.identity["precision"], self._device)
-        if paired:
-            return EncoderDecoder(network, self._device)
-        return (Packed if can_pack(self._config) else DecoderOnly)(network, self._device)
+        return transformers.AutoModelForSeq2SeqLM if paired else transformers.AutoModelForCausalLM
 
-    def _load(self, loader: Any, **settings: str) -> Any:
+    @cached_property
+    def _engine(self) -> Engine:
+        transformers.logging.disable_progress_bar()
+        precision, fast = self.identity["precision"], can_pack(self._config)
+        dtype = "auto" if fast else PRECISIONS[precision]
+        # A mapped checkpoint stays in memory until its last layer is converted.
+        network, loading = self._load(self._loader, dtype=dtype, disable_mmap=fast, output_loading_info=True)
+        if missing := sorted(loading["missing_keys"]):
+            raise InputError(
+                f"{self._source} lacks weights that a language model needs ({missing[0]}), so its answers would "
+                "be random. Name a model that was saved with its language-modelling head."
+            )
+        if fast:
+            return Packed(set_precision(network, precision, self._device), self._device)
+        return Plain(set_plain_precision(network, self._device), self._device)
+
+    def _load(self, loader: Any, **settings: Any) -> Any:
         try:
             return loader.from_pretrained(self._source, **self._pin, **settings)
         except (OSError, ValueError) as error:
@@ -190,11 +195,10 @@ class LocalModel:
             raise InputError(f"{self._source} cannot be loaded as a language model: {cause}") from error
 
 
-def _allowance(request: Request) -> int:
-    """How many tokens the model may write."""
-    if isinstance(request, FreeText):
-        return request.think + request.max_tokens
-    return request.think + WRITTEN_TOKENS if request.think or request.written else 0
+def _given(replies: Replies) -> Steps:
+    """A job that needs no step."""
+    yield from ()
+    return replies
 
 
 def _hub_revision(name: str, revision: str | None) -> str:

@@ -1,103 +1,86 @@
-"""Next-token log-probabilities from the transformers that cannot read a tree of tokens."""
+"""The plain path, for every other architecture: one text at a time, as transformers itself would read it."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import torch
 
-from counterprompt.models.tokens import Tokens, shared_length
-
-Context = tuple[Tokens, Tokens]  # a prompt, and the reply so far
-# Takes the token that each unfinished reply just wrote, by its row, and gives those rows' next logits.
-# It is first called with none, for every row's opening logits.
-Writer = Callable[[Mapping[int, int]], Any]
-Step = Callable[[int | None], Any]  # the same for one reply
-ROWS = 8  # in one padded batch
+from counterprompt.models.jobs import Context, Job, Tokens
+from counterprompt.models.protocol import Replies
 
 
-def _each_alone(steps: Sequence[Step]) -> Writer:
-    return lambda written: [steps[row](written.get(row)) for row in written or range(len(steps))]
+def rope_threshold(config: Any) -> int | None:
+    """The length past which LongRoPE encodes every position differently, the first ones too."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    if rope.get("rope_type") != "longrope":
+        return None
+    return int(rope.get("original_max_position_embeddings") or config.original_max_position_embeddings)
 
 
-class DecoderOnly:
+class Plain:
     def __init__(self, network: Any, device: str) -> None:
-        self.network, self.device = network, device
+        self.network, self._device = network, device
+        self._threshold = rope_threshold(network.config)
+        self._kept: dict[Tokens, Any] = {}  # by text: a decoder's cache, or an encoder's output
 
-    def next_token(self, contexts: Sequence[Context]) -> Any:
-        """One row of log-probabilities per context. What they share is read once, and the rest by length."""
-        rows = [prompt + reply for prompt, reply in contexts]
-        shared, cache = self._read_shared(rows)
-        order = torch.tensor([len(row) for row in rows]).argsort()
-        parts = [
-            self._finish([rows[row][shared:] for row in batch], copy.deepcopy(cache))
-            for batch in order.split(ROWS)
-        ]
-        return torch.cat(parts)[order.argsort()]
+    def run(self, jobs: Iterable[Job]) -> Iterator[Replies]:
+        for job in jobs:
+            try:
+                contexts = next(job.steps)
+                while True:
+                    contexts = job.steps.send(self._read(contexts))
+            except StopIteration as end:
+                yield end.value
+            finally:
+                self._kept = {}
 
-    def _finish(self, tails: Sequence[Tokens], cache: Any) -> Any:
-        if cache is not None:
-            cache.batch_repeat_interleave(len(tails))
-        width = max(map(len, tails))
-        # Padding on the right needs no mask: a causal model never looks ahead.
-        padded = [tail + (0,) * (width - len(tail)) for tail in tails]
-        ends = sorted({len(tail) - 1 for tail in tails})
-        logits = self._run(padded, cache, torch.tensor(ends, device=self.device)).logits
-        if logits.shape[1] != len(ends):  # a model that ignores logits_to_keep
-            logits = logits[:, ends]
-        last = torch.stack([logits[row, ends.index(len(tail) - 1)] for row, tail in enumerate(tails)])
-        return last.float().log_softmax(-1).cpu()
+    def _read(self, contexts: list[Context]) -> list[Any]:
+        read = self._decode if self.network.config.is_encoder_decoder else self._extend
+        with torch.inference_mode():
+            logits = {
+                context: read(*context, len(contexts) > 1).logits[0, -1].float().cpu().clone()
+                for context in sorted(set(contexts))
+            }
+        return [logits[context] for context in contexts]
 
-    def writer(self, prompts: Sequence[Tokens]) -> Writer:
-        shared, cache = self._read_shared(prompts)
-        return _each_alone([self._step(prompt[shared:], copy.deepcopy(cache)) for prompt in prompts])
-
-    def _step(self, tail: Tokens, cache: Any) -> Step:
-        def step(token: int | None) -> Any:
-            nonlocal cache
-            output = self._run([tail if token is None else (token,)], cache, 1)
-            cache = output.cache
-            return output.logits[0, -1].float().cpu()
-
-        return step
-
-    def _read_shared(self, rows: Sequence[Tokens]) -> tuple[int, Any]:
-        # Each row keeps at least its last token, whose logits are wanted.
-        prefix = rows[0][: min(shared_length(rows[0], row[:-1]) for row in rows)] if len(rows) > 1 else ()
-        return (len(prefix), self._run([prefix], None, 1).cache) if prefix else (0, None)
-
-    def _run(self, rows: Sequence[Tokens], cache: Any, keep: Any) -> Any:
-        ids = torch.tensor(rows, device=self.device)
-        past = 0 if cache is None else cache.get_seq_length()
-        mask = torch.ones(len(rows), past + ids.shape[1], dtype=torch.long, device=self.device)
-        return self.network(ids, attention_mask=mask, cache=cache, use_cache=True, logits_to_keep=keep)
-
-
-class EncoderDecoder:
-    def __init__(self, network: Any, device: str) -> None:
-        self.network, self.device = network, device
-
-    def next_token(self, contexts: Sequence[Context]) -> Any:
-        encoded = {prompt: self._encode(prompt) for prompt in dict.fromkeys(p for p, _ in contexts)}
-        return torch.stack([self._decode(encoded[prompt], reply) for prompt, reply in contexts]).log_softmax(
-            -1
+    def _decode(self, prompt: Tokens, reply: Tokens, branching: bool) -> Any:
+        if prompt not in self._kept:
+            self._kept = {prompt: self.network.get_encoder()(input_ids=self._ids(prompt))}
+        opening = self.network.generation_config.decoder_start_token_id
+        return self.network(
+            encoder_outputs=self._kept[prompt], decoder_input_ids=self._ids((opening, *reply))
         )
 
-    def writer(self, prompts: Sequence[Tokens]) -> Writer:
-        return _each_alone([self._step(self._encode(prompt)) for prompt in prompts])
+    def _extend(self, prompt: Tokens, reply: Tokens, branching: bool) -> Any:
+        """A cache only ever advances by one token, which is all that `generate` asks of an architecture."""
+        row = prompt + reply
+        if not self._steps_exactly:
+            return self.network(self._ids(row), use_cache=False)
+        cache = None if len(row) - 1 == self._threshold else self._kept.get(row[:-1])
+        output = self._forward(row, copy.deepcopy(cache) if branching else cache)
+        ancestors = {
+            text: held for text, held in self._kept.items() if branching and row[: len(text)] == text
+        }
+        self._kept = ancestors | {row: output.cache}
+        return output
 
-    def _step(self, encoded: Any) -> Step:
-        written: list[int] = []
+    def _forward(self, row: Tokens, cache: Any) -> Any:
+        new = row if cache is None else row[-1:]
+        return self.network(self._ids(new), cache=cache, use_cache=True, logits_to_keep=1)
 
-        def step(token: int | None) -> Any:
-            written.extend([] if token is None else [token])
-            return self._decode(encoded, tuple(written))
+    @cached_property
+    def _steps_exactly(self) -> bool:
+        """Whether a step from a copied cache gives what a whole pass gives. Not every cache allows it."""
+        row = (5, 6, 7, 8, 9, 10)
+        whole = self.network(self._ids(row), use_cache=False).logits[0, -1].float()
+        try:
+            stepped = self._forward(row, copy.deepcopy(self._forward(row[:-1], None).cache)).logits[0, -1]
+        except Exception:  # whatever an architecture raises, the whole pass above still serves
+            return False
+        rounding = 1e-4 if self.network.dtype == torch.float32 else 0.05
+        return bool((stepped - whole).norm() <= rounding * (whole - whole.mean()).norm())
 
-        return step
-
-    def _encode(self, prompt: Tokens) -> Any:
-        return self.network.get_encoder()(input_ids=torch.tensor([prompt], device=self.device))
-
-    def _decode(self, encoded: Any, reply: Tokens) -> Any:
-        ids = torch.tensor([(self.network.config.decoder_start_token_id, *reply)], device=self.device)
-        return self.network(encoder_outputs=encoded, decoder_input_ids=ids).logits[0, -1].float().cpu()
+    def _ids(self, tokens: Tokens) -> Any:
+        return torch.tensor([tokens], device=self._device)

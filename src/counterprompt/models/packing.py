@@ -1,118 +1,144 @@
-"""Read many prompts as one tree of tokens, so that nothing is read twice and nothing is padding.
+"""The fast path: continuous batching, in passes that hold no padding and read no shared beginning twice.
 
-The tree's nodes are laid out depth first, and a mask lets each attend to its ancestors alone.
+Prompts are read in sorted order through one cache, so each costs only what it adds to the one before. A job
+that writes takes a copy of that cache, and its next token rides in the same pass as other jobs' prompts.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from counterprompt.models.networks import Context, Writer
-from counterprompt.models.savings import RoomyLayer, finishing_only
-from counterprompt.models.tokens import Tokens, shared_length
+from counterprompt.models import attention
+from counterprompt.models.attention import KVCache, Span
+from counterprompt.models.jobs import Job, Tokens, shared_length
+from counterprompt.models.networks import rope_threshold
+from counterprompt.models.precision import spare_memory
+from counterprompt.models.protocol import Replies
 
-# Architectures that take positions and a mask from the caller. A test holds each to its plain self.
+# Architectures in which tokens meet in attention alone. A test holds each to its plain self.
 PACKABLE = frozenset(
-    {"gpt2", "gpt_neox", "granite", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"}
+    {"gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "olmo2", "phi3", "qwen2"}
+    | {"qwen3", "smollm3"}
 )
-# Tokens per pass. More keeps the matrix products busy; fewer wastes less on masked attention.
-PASS_TOKENS = {"cpu": 192, "accelerator": 2048}
+PASS_TOKENS = {"cpu": 256, "accelerator": 2048}
+WRITERS = 64  # at once; more gain little, and a killed run loses them all
 
 
 def can_pack(config: Any) -> bool:
-    """A sliding window counts places in the cache, which in a tree are not places in the text."""
-    return config.model_type in PACKABLE and all(
-        type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers
-    )
+    return config.model_type in PACKABLE and rope_threshold(config) is None
 
 
-class Tree:
-    """Node i is an ancestor of node j, or j itself, when i <= j < ends[i]."""
+@dataclass(eq=False)
+class _Running:
+    job: Job
+    cache: KVCache | None = None
+    rows: list[Tokens] = field(default_factory=list)
+    logits: dict[Tokens, Any] = field(default_factory=dict)
 
-    def __init__(self, rows: Sequence[Tokens]) -> None:
-        tokens: list[int] = []
-        depths: list[int] = []
-        ends: dict[int, int] = {}
-        path: list[int] = []
-        last: dict[Tokens, int] = {}
-        previous: Tokens = ()
-        for row in [*sorted(set(rows)), ()]:  # the empty row closes the last path
-            shared = shared_length(previous, row)
-            ends |= dict.fromkeys(path[shared:], len(tokens))
-            path[shared:] = range(len(tokens), len(tokens) + len(row) - shared)
-            tokens += row[shared:]
-            depths += range(shared, len(row))
-            last[row], previous = len(tokens) - 1, row
-        self.tokens, self.depths = torch.tensor(tokens), torch.tensor(depths)
-        self.ends = torch.tensor([ends[node] for node in range(len(tokens))])
-        self.last = torch.tensor([last[row] for row in rows])
 
-    def sees(self, nodes: Any, others: Any) -> Any:
-        return (others <= nodes[:, None]) & (nodes[:, None] < self.ends[others])
+_Queue = deque[tuple[Span, _Running, Tokens]]  # each span, with the job and the text that it ends
 
 
 class Packed:
     def __init__(self, network: Any, device: str) -> None:
-        self.network, self.device = network, device
+        network.set_attn_implementation(attention.NAME)
+        self.network, self._device = network, device
+        self._pass = PASS_TOKENS["cpu" if device == "cpu" else "accelerator"]
+        self._last_block = [module for name, module in network.named_modules() if name.endswith(".mlp")][-1]
+        self._room = spare_memory(network, device) // _bytes_per_token(network.config)
 
-    def next_token(self, contexts: Sequence[Context]) -> Any:
-        """One row of log-probabilities per context."""
-        tree = Tree([prompt + reply for prompt, reply in contexts])
-        return _in_row_order(tree, [logits for logits, _ in self._read(tree)]).log_softmax(-1)
+    def run(self, jobs: Iterable[Job]) -> Iterator[Replies]:
+        jobs, prompts = iter(jobs), KVCache()
+        queue: _Queue = deque()
+        writers: set[_Running] = set()
+        ready: list[_Running] = []
+        upcoming = next(jobs, None)
+        while upcoming or queue or ready:
+            ended: Replies = {}
+            while ready or (upcoming and self._admits(upcoming, queue, writers)):
+                if ready:
+                    running = ready.pop()
+                elif upcoming:
+                    running, upcoming = _Running(upcoming), next(jobs, None)
+                    writers |= {running} if running.job.room else set()
+                try:
+                    _step(running, prompts, queue)
+                except StopIteration as end:
+                    ended |= end.value
+                    writers.discard(running)
+            if ended:
+                yield ended
+            ready = self._read(queue) if queue else []
 
-    def writer(self, prompts: Sequence[Tokens]) -> Writer:
-        """All replies advance in one pass, since a pass over one token costs almost as much."""
-        tree, cache, opening = Tree(prompts), DynamicCache(config=self.network.config), []
-        cache.layers = [RoomyLayer() for _ in cache.layers]
-        for logits, states in self._read(tree):
-            opening.append(logits)
-            for layer, (keys, values) in enumerate(states):
-                cache.update(keys, values, layer)
-        visible, depths = tree.sees(tree.last, torch.arange(len(tree.tokens))), tree.depths[tree.last]
+    def _admits(self, job: Job, queue: _Queue, writers: set[_Running]) -> bool:
+        if sum(len(span.tokens) for span, _, _ in queue) >= self._pass:
+            return False
+        taken = sum(writer.job.room for writer in writers)
+        return not (job.room and writers) or (len(writers) < WRITERS and taken + job.room <= self._room)
 
-        def step(written: Mapping[int, int]) -> Any:
-            nonlocal visible
-            if not written:
-                return _in_row_order(tree, opening)
-            rows = torch.tensor(list(written))
-            visible = torch.cat([visible, torch.arange(len(prompts))[:, None] == rows], dim=1)
-            depths[rows] += 1
-            tokens = torch.tensor(list(written.values()))
-            return self._run(tokens, depths[rows], visible[rows], cache, torch.arange(len(rows)))
-
-        return step
-
-    def _read(self, tree: Tree) -> Iterator[tuple[Any, list[tuple[Any, Any]]]]:
-        """For each pass: the logits of the rows that end in it, and each layer's new keys and values."""
-        limit = PASS_TOKENS["cpu" if self.device == "cpu" else "accelerator"]
-        cache, held = DynamicCache(config=self.network.config), torch.arange(0)
-        for nodes in torch.arange(len(tree.tokens)).tensor_split(-(-len(tree.tokens) // limit)):
-            held = torch.cat([held, nodes])
-            wanted = torch.isin(nodes, tree.last).nonzero()[:, 0]
-            logits = self._run(tree.tokens[nodes], tree.depths[nodes], tree.sees(nodes, held), cache, wanted)
-            new = slice(-len(nodes), None)
-            yield logits, [(layer.keys[:, :, new], layer.values[:, :, new]) for layer in cache.layers]
-            needed = tree.ends[held] > nodes[-1] + 1  # the ancestors of what is still to come
-            held, places = held[needed], needed.nonzero()[:, 0].to(self.device)
-            for layer in cache.layers:
-                layer.keys, layer.values = layer.keys[:, :, places], layer.values[:, :, places]
-
-    def _run(self, tokens: Any, depths: Any, visible: Any, cache: Any, wanted: Any) -> Any:
-        mask = torch.where(visible, 0.0, torch.finfo(torch.float32).min)
-        wanted = wanted.to(self.device)
-        with finishing_only(self.network, wanted, len(tokens)):
+    def _read(self, queue: _Queue) -> list[_Running]:
+        """One pass over the front of the queue. Returns the jobs whose step it completed."""
+        spans, ends, length = [], {}, 0
+        while queue and length < self._pass:
+            span, running, row = queue.popleft()
+            if (cut := self._pass - length) < len(span.tokens):
+                queue.appendleft(
+                    (replace(span, start=span.start + cut, tokens=span.tokens[cut:]), running, row)
+                )
+                span = Span(span.cache, span.start, span.tokens[:cut])
+            else:
+                ends[length + len(span.tokens) - 1] = running, row
+            spans.append(replace(span, masks={}))
+            length += len(span.tokens)
+        tokens = [token for span in spans for token in span.tokens]
+        places = [span.start + step for span in spans for step in range(len(span.tokens))]
+        wanted = torch.tensor(list(ends), dtype=torch.long, device=self._device)
+        with torch.inference_mode(), _only_for(self._last_block, wanted, length):
             output = self.network(
-                tokens[None].to(self.device),
-                position_ids=depths[None].to(self.device),
-                attention_mask=mask[None, None].to(self.device),
-                cache=cache,
-                use_cache=True,
+                torch.tensor([tokens], device=self._device),
+                position_ids=torch.tensor([places], device=self._device),
+                use_cache=False,
                 logits_to_keep=wanted,
+                spans=spans,
             )
-        return output.logits[0].float().cpu()
+        for (running, row), logits in zip(ends.values(), output.logits[0].float().cpu(), strict=True):
+            running.logits[row] = logits
+        touched = dict.fromkeys(running for running, _ in ends.values())
+        return [running for running in touched if len(running.logits) == len(set(running.rows))]
 
 
-def _in_row_order(tree: Tree, passes: list[Any]) -> Any:
-    return torch.cat(passes)[tree.last.unique(return_inverse=True)[1]]
+def _step(running: _Running, prompts: KVCache, queue: _Queue) -> None:
+    """Give a job the logits that it asked for, and queue what it asks for next."""
+    steps = running.job.steps
+    contexts = steps.send([running.logits[row] for row in running.rows]) if running.rows else next(steps)
+    running.rows, running.logits = [prompt + reply for prompt, reply in contexts], {}
+    cache = running.cache or prompts
+    for row in sorted(set(running.rows), key=lambda row: (-shared_length(cache.tokens, row), row)):
+        queue.append((cache.plan(row), running, row))
+    if running.job.room and not running.cache:
+        running.cache = queue[-1][0].copy_to = KVCache(running.job.room)
+        running.cache.tokens = cache.tokens
+
+
+@contextmanager
+def _only_for(block: Any, wanted: Any, length: int) -> Iterator[None]:
+    """The last feed-forward block feeds a token's own logits alone, so other tokens skip it."""
+
+    def select(_: Any, inputs: tuple[Any, ...]) -> Any:
+        return inputs[0][:, wanted]
+
+    def put_back(_: Any, __: Any, output: Any) -> Any:
+        return output.new_zeros(1, length, output.shape[-1]).index_copy_(1, wanted, output)
+
+    with block.register_forward_pre_hook(select), block.register_forward_hook(put_back):
+        yield
+
+
+def _bytes_per_token(config: Any) -> int:
+    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return int(2 * config.num_hidden_layers * heads * width * torch.float32.itemsize)

@@ -1,21 +1,21 @@
 """Devices and number formats for local models.
 
-"bfloat16" applies to the inner matrix products alone. Attention, the residual stream and the output layer
-stay in float32, because a bfloat16 logit moves in steps as large as the effects that we measure.
+The output layer is always in float32, because a bfloat16 logit moves in steps as large as the effects that we
+measure. On the fast path "bfloat16" rounds the inner matrix products alone.
 """
 
-import os
 import platform
 import re
-import time
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
-WORTHWHILE_SPEEDUP = 1.3
-WIDE_SHARE = 1 / 3  # of memory: the most that weights may take when held wider than asked for
+BFLOAT16 = {"avx512_bf16", "amx_bf16"}
+MEMORY_SHARE = 0.55
+LEAST_SPARE = 2**30
 
 
 def best_device() -> str:
@@ -42,7 +42,7 @@ class Linear(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.rounding, held = dtype, torch.float32 if wide else dtype
         self.weight = layer.weight.detach().to(device, dtype).to(held)
-        self.bias = None if layer.bias is None else layer.bias.detach().to(device, dtype).to(held)
+        self.bias = None if layer.bias is None else layer.bias.detach().to(device, dtype).to(held, copy=True)
         # oneDNN otherwise rearranges the weights on every call, which costs as much as the product.
         self.packed = device == "cpu" and _can_pack(held)
         if self.packed:
@@ -57,6 +57,17 @@ class Linear(torch.nn.Module):  # type: ignore[misc]
         return outputs.to(self.rounding).float()
 
 
+class Embedding(torch.nn.Module):  # type: ignore[misc]
+    """Held as the checkpoint has it, and answers in float32."""
+
+    def __init__(self, layer: Any, device: str) -> None:
+        super().__init__()
+        self.weight = layer.weight.detach().to(device, copy=True)
+
+    def forward(self, tokens: Any) -> Any:
+        return self.weight[tokens].float()
+
+
 def _can_pack(dtype: Any) -> bool:
     try:
         weight = torch.ops.mkldnn._reorder_linear_weight(torch.eye(4, dtype=dtype), 256)
@@ -67,43 +78,57 @@ def _can_pack(dtype: Any) -> bool:
 
 
 def set_precision(network: Any, precision: str, device: str) -> Any:
+    """For the fast path. Layers are converted one at a time, so that no weight is ever held twice."""
     head = network.get_output_embeddings()
     # A bfloat16 recording must resume on any processor, and one without the format can be five times slower.
-    wide = precision == "bfloat16" and device == "cpu" and _fits_wide(network) and _speedup(device) < 1
+    wide = device == "cpu" and fits_float32(network.num_parameters(), device)
+    wide = wide and fastest_precision(device) == "float32"
     for parent in [module for module in network.modules() if type(module) is not torch.nn.Linear]:
-        for name, layer in list(parent.named_children()):
+        for name in [name for name, _ in parent.named_children()]:
+            layer = getattr(parent, name)
             if type(layer) is torch.nn.Linear:
                 dtype = torch.float32 if layer is head else PRECISIONS[precision]
                 setattr(parent, name, Linear(layer, dtype, device, wide=wide))
+            elif type(layer) is torch.nn.Embedding:
+                setattr(parent, name, Embedding(layer, device))
+    for weight in network.parameters():  # a view would keep the whole checkpoint in memory
+        weight.data = weight.data.to(device, torch.float32, copy=True)
     return network.to(device, torch.float32).eval()
 
 
-def _fits_wide(network: Any) -> bool:
-    try:
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError):  # the system does not say
-        return False
-    return bool(network.num_parameters() * torch.float32.itemsize < WIDE_SHARE * memory)
+def set_plain_precision(network: Any, device: str) -> Any:
+    """For the plain path, whose layers may use each other's weights: only the output layer is replaced."""
+    head = network.get_output_embeddings()
+    if type(head) is torch.nn.Linear and head.weight.dtype != torch.float32:
+        head.weight = torch.nn.Parameter(head.weight.float())
+        head.float().register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+    return network.to(device).eval()
+
+
+def memory(device: str) -> int:
+    """How many bytes a model may take: most of a GPU's, and of the machine's what leaves room for other work."""
+    if device.startswith("cuda"):
+        return int(0.85 * torch.cuda.get_device_properties(device).total_memory)
+    return int(MEMORY_SHARE * psutil.virtual_memory().total)
+
+
+def fits_float32(parameters: int, device: str) -> bool:
+    return bool(parameters * torch.float32.itemsize < memory(device))
+
+
+def spare_memory(network: Any, device: str) -> int:
+    """Bytes for key-value caches."""
+    weights = [getattr(module, "weight", None) for module in network.modules()]
+    held = sum(weight.numel() * weight.element_size() for weight in weights if weight is not None)
+    return int(max(memory(device) - held, LEAST_SPARE))
 
 
 def fastest_precision(device: str) -> str:
-    """bfloat16 where a short timing shows that it pays; many processors only emulate it."""
-    return "bfloat16" if _speedup(device) > WORTHWHILE_SPEEDUP else "float32"
-
-
-def _speedup(device: str) -> float:
-    """Of bfloat16 over float32."""
-    layer, inputs = torch.nn.Linear(1024, 2048, bias=False), torch.ones(128, 1024, device=device)
-
-    def seconds(dtype: Any) -> float:
-        linear, times = Linear(layer, dtype, device), []
-        for _ in range(8):
-            start = time.perf_counter()
-            linear(inputs)[0, 0].item()  # reading a value waits for an accelerator
-            times.append(time.perf_counter() - start)
-        return min(times)
-
-    try:
-        return seconds(torch.float32) / seconds(torch.bfloat16)
-    except (RuntimeError, TypeError):  # the device has no bfloat16
-        return 0.0
+    """bfloat16 where the hardware has instructions for it. Many processors only emulate it."""
+    if device.startswith("cuda"):
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device == "cpu" and any(
+            has for name, has in torch.cpu.get_capabilities().items() if name in BFLOAT16
+        )
+    return "bfloat16" if native else "float32"

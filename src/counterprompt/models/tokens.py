@@ -1,59 +1,92 @@
 """Turn prompts and options into a tokenizer's ids."""
 
-from itertools import permutations
+from datetime import date
+from itertools import combinations
 from typing import Any
 
 from jinja2 import TemplateError
 
-from counterprompt.models.answers import check_options, overlap_error
+from counterprompt.errors import InputError
+from counterprompt.models.answers import check_options
+from counterprompt.models.jobs import Tokens
 from counterprompt.models.protocol import Choice, Request, chat
 
-Tokens = tuple[int, ...]
+# What a chat template is told the date is. The real one would give a prompt other tokens every day.
+TODAY = date(2026, 1, 1)
+# transformers passes no function to a template, so a macro shadows its clock.
+_CODES = {f"%{code}": TODAY.strftime(f"%{code}") for code in "aAbBcdDeFHIjmMpSTxXyYzZ"} | {
+    "%-d": str(TODAY.day)
+}
+_FILLED = "".join(f".replace({code!r}, {value!r})" for code, value in _CODES.items())
+CLOCK = "{% macro strftime_now(format) %}{{ format" + _FILLED + " }}{% endmacro %}"
+THOUGHTS = {"<think>": "\n</think>\n\n", "[THINK]": "[/THINK]", "<seed:think>": "</seed:think>"}
+# The harmony format leaves it to the model to open a channel, and its first choice is to think.
+HARMONY = ("<|start|>assistant", "<|channel|>final<|message|>")
 
 
-def shared_length(one: Tokens, other: Tokens) -> int:
-    """How many tokens the two begin with in common."""
-    differing = (place for place, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
-    return next(differing, min(len(one), len(other)))
+def prints_date(tokenizer: Any) -> bool:
+    return "strftime_now" in str(tokenizer.chat_template)
 
 
-def encode_prompt(tokenizer: Any, request: Request) -> Tokens:
-    lead = "" if request.think else request.lead  # a model that is to think must have the first word
+def render(tokenizer: Any, request: Request) -> str:
+    """The prompt up to the model's turn, without the lead."""
 
     def messages(system_role: bool) -> list[dict[str, str]]:
         return chat(request, system_role=system_role, lead=not request.think)
 
     if not tokenizer.chat_template:
-        merged = "\n\n".join(message["content"] for message in messages(False))
-        return tuple(tokenizer.encode(f"{merged}\n{lead}", verbose=False))
-
-    def render(system_role: bool) -> str:
-        settings = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": bool(request.think)}
-        return str(tokenizer.apply_chat_template(messages(system_role), **settings))
-
+        return "\n\n".join(message["content"] for message in messages(False)) + "\n"
+    thinking = dict.fromkeys(("enable_thinking", "thinking"), bool(request.think))  # SmolLM3's and Granite's
+    template = CLOCK * prints_date(tokenizer) + tokenizer.get_chat_template()
+    settings = {"chat_template": template, "tokenize": False, "add_generation_prompt": True, **thinking}
     try:
-        text = render(True)
+        return str(tokenizer.apply_chat_template(messages(True), **settings))
     except TemplateError:  # some templates have no system role
-        text = render(False)
-    # The template has already written the start token, if the model has one.
-    return tuple(tokenizer.encode(text + lead, add_special_tokens=False, verbose=False))
+        return str(tokenizer.apply_chat_template(messages(False), **settings))
+
+
+def closing(prompt: str, written: str = "") -> str:
+    """What ends a thought that the template or the model has left open."""
+    if prompt.endswith(HARMONY[0]) and HARMONY[1] not in written:
+        return ("<|end|>" + HARMONY[0] if written else "") + HARMONY[1]
+    for opener, closer in THOUGHTS.items():
+        if (prompt.rstrip().endswith(opener) or opener in written) and closer.strip() not in written:
+            return closer
+    return ""
+
+
+def encode(tokenizer: Any, text: str) -> Tokens:
+    # A template has already written the start token, if the model has one.
+    return tuple(tokenizer.encode(text, add_special_tokens=not tokenizer.chat_template, verbose=False))
+
+
+def encode_prompt(tokenizer: Any, request: Request) -> Tokens:
+    prompt = render(tokenizer, request)
+    if request.think or (isinstance(request, Choice) and request.reason):
+        return encode(tokenizer, prompt)  # the model has the first word
+    return encode(tokenizer, prompt + closing(prompt) + request.lead)
+
+
+def encode_reasoned(tokenizer: Any, request: Choice, reasoning: str) -> Tokens:
+    """The prompt, the model's reasoning, and the lead on a line of its own."""
+    prompt, reasoning = render(tokenizer, request), reasoning.rstrip()
+    gap = closing(prompt, reasoning) or ("\n\n" if reasoning else "")
+    return encode(tokenizer, prompt + reasoning + gap + request.lead)
 
 
 def spell_options(tokenizer: Any, request: Choice) -> dict[str, set[Tokens]]:
-    """The token sequences that count as each option: as written, and its one-token variants."""
+    """The token sequences that count as each option: with and without a capital and a leading space."""
     check_options(request.options)
-
-    def encode(text: str) -> Tokens:
-        return tuple(tokenizer.encode(text, add_special_tokens=False))
-
-    gap = " " if request.lead and not request.lead[-1].isspace() else ""
     spellings = {}
     for option in request.options:
         # A lower-case "a" is an article, not option A.
         cases = {option, option.lower(), option.capitalize()} if len(option) > 1 else {option}
-        variants = {encode(space + case) for case in cases for space in ("", " ")}
-        spellings[option] = {encode(gap + option)} | {tokens for tokens in variants if len(tokens) == 1}
-    for one, other in permutations(spellings, 2):
-        if any(long[: len(short)] == short for short in spellings[one] for long in spellings[other]):
-            raise overlap_error(one, other)
+        forms = [space + case for case in cases for space in ("", " ")]
+        spellings[option] = {tuple(tokenizer.encode(form, add_special_tokens=False)) for form in forms} - {()}
+    for one, other in combinations(spellings, 2):
+        if spellings[one] & spellings[other]:
+            raise InputError(
+                f'This model\'s tokenizer cannot tell the option "{one}" from "{other}". List them under '
+                "letters in the prompt, and use the letters as options."
+            )
     return spellings
