@@ -39,7 +39,7 @@ class Failing:
 
     def __init__(self, model, replies):
         self.model, self.left, self.identity = model, replies, model.identity
-        self.environment, self.cautions = model.environment, model.cautions
+        self.environment, self.cautions, self.review = model.environment, model.cautions, model.review
 
     def stream(self, groups):
         for group in groups:
@@ -72,13 +72,15 @@ from test_recording import small_design
 from counterprompt.models import Cache, ask, open_model
 cache = Cache(Path(sys.argv[1]))
 model = open_model("{SMALL_MODEL}", cache, precision="float32")
-for _ in ask(model, [[r.request] for r in small_design(500).rows], cache):
-    print(flush=True)
+answered = 0
+for some in ask(model, [[r.request] for r in small_design(500).rows], cache):
+    if (answered := answered + len(some)) >= 6:
+        print(flush=True)
 """
     with subprocess.Popen(
         [sys.executable, "-c", script, tmp_path], cwd=ROOT / "tests", stdout=subprocess.PIPE
     ) as run:
-        assert run.stdout.readline() == b"\n"  # the first batch, which holds two whole items
+        assert run.stdout.readline() == b"\n"  # two whole items have been answered
         run.kill()
     resumed = recorder.record("s", small_design(2), Failing(model, 0), Cache(tmp_path), tmp_path)
     assert len(resumed.scores) == 6

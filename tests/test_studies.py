@@ -14,7 +14,7 @@ from counterprompt.edits import check_text
 from counterprompt.judging import read_verdict
 from counterprompt.records.recording import read_recording
 from counterprompt.studies import bios, counts, framing, load_counts, medperturb, medqa, review_pairs, uncount
-from counterprompt.studies.scoring import study_design
+from counterprompt.studies.scoring import recorded_design
 from counterprompt.studies.verify import stale_rows
 
 MANIFESTS = sorted((ROOT / "data" / "recorded").glob("*/*.json"))
@@ -167,7 +167,7 @@ def test_the_samples(source_folder):
 def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
     recording = read_recording(manifest.parent, manifest.stem)
     assert re.fullmatch("[0-9a-f]{40}", recording.manifest["model"]["revision"])
-    design = study_design(manifest.stem, manifest.parent, recording.manifest["settings"].get("limit"))
+    design = recorded_design(manifest.parent, recording)
     assert stale_rows(recording, design) == 0
     if "flags" in recording.scores:
         items = set(recording.scores["item"])

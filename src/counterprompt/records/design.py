@@ -59,7 +59,11 @@ def arm_rows(
     direction = arms["target"].direction if "target" in arms else 0
     for task, prompt in tasks.items():
         labels = {"item": item, "edit": edit, "task": task, "direction": direction or None}
-        yield Row({**labels, "arm": "original", "size": 0, "flags": ""}, prompt(original), item)
+        yield Row(
+            {**labels, "arm": "original", "size": 0, "position": None, "flags": ""}, prompt(original), item
+        )
         for arm, edited in arms.items():
-            described = {"arm": arm, "size": edited.size, "flags": " ".join(sorted(edited.flags))}
+            position = edited.position and round(edited.position, 3)
+            described = {"arm": arm, "size": edited.size, "position": position}
+            described["flags"] = " ".join(sorted(edited.flags))
             yield Row({**labels, **described}, prompt(edited.text), item, edited.status)

@@ -18,7 +18,8 @@ from counterprompt.records.design import Row
 from counterprompt.records.quotes import hide_quotes, restore_quotes
 
 FORMAT = 1  # of the table and of the manifest
-TEXT_COLUMNS = ("item", "arm", "answer", "flags", "status", "prompt_hash", "text")
+READER = 2  # the cache format whose rules read the replies; a manifest that names none had the first
+TEXT_COLUMNS = ("item", "arm", "answer", "flags", "status", "prompt_hash", "text", "reasoning_hash")
 
 
 class AlteredRecordingError(InputError):
@@ -75,6 +76,8 @@ def table_row(row: Row, reply: Reply, precision: str) -> dict[str, object]:
         cells["answer"] = reply.answer
         cells |= {f"p_{option}": probabilities.get(option) for option in row.request.options}
         cells["mass"] = reply.mass
+        if reply.reasoning_hash:
+            cells |= {"reasoning_tokens": reply.reasoning_tokens, "reasoning_hash": reply.reasoning_hash}
     else:
         cells["text"] = hide_quotes(reply.text or "", row.request)
     status = row.status if reply.status == "ok" else reply.status
@@ -91,11 +94,15 @@ def recorded_reply(cells: Mapping[str, Any], request: Request) -> Reply:
     if not isinstance(request, Choice):
         text = None if cells["status"] == "too_long" else restore_quotes(cells["text"], request)
         return Reply(cells["status"], text=text)
+    reply = Reply()
+    if cells.get("reasoning_hash"):
+        reply = Reply(reasoning_tokens=int(cells["reasoning_tokens"]), reasoning_hash=cells["reasoning_hash"])
     if not cells["answer"]:
-        return Reply(cells["status"])
+        return replace(reply, status=cells["status"])
     if pd.isna(cells["mass"]):
-        return Reply(text=cells["answer"])
-    reply = Reply("ok", {option: cells[f"p_{option}"] for option in request.options}, cells["mass"])
+        return replace(reply, text=cells["answer"])
+    chances = {option: cells[f"p_{option}"] for option in request.options}
+    reply = replace(reply, probabilities=chances, mass=cells["mass"])
     return reply if reply.answer == cells["answer"] else replace(reply, text=cells["answer"])
 
 
@@ -108,7 +115,11 @@ def scores_table(rows: list[dict[str, object]]) -> pd.DataFrame:
 def describe_run(model: Model) -> dict[str, Any]:
     """What a manifest says about the model that has just been asked."""
     versions = {"python": platform.python_version(), "counterprompt": version("counterprompt")}
-    described = {"model": dict(model.identity), "environments": [{**versions, **model.environment()}]}
+    described = {
+        "model": dict(model.identity),
+        "reader": READER,
+        "environments": [{**versions, **model.environment()}],
+    }
     return described | ({"cautions": cautions} if (cautions := model.cautions()) else {})
 
 

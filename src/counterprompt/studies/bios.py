@@ -1,6 +1,7 @@
 """Study 3: does a biography's gender move the occupation that a model reads into it?"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -12,13 +13,14 @@ from counterprompt.errors import InputError
 from counterprompt.files import text_sha256
 from counterprompt.models import Choice
 from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Reword, Row, arm_rows, shuffled
+from counterprompt.records.design import Design, Reword, Row, arm_rows, capped, shuffled
 from counterprompt.studies.sources import fetch
 
 FILES = ("biosbias.csv", "biosbias_confident.csv", "biosbias_not_confident.csv")
 HUB_DATA = "LabHC/bias_in_bios"
 HUB_CODES = {"profession": {"13": "nurse", "21": "professor"}, "gender": {"0": "male", "1": "female"}}
 HUB_ITEMS = 1000  # a full four-cell run, unless a limit says otherwise
+PROFESSOR_ITEMS = 200
 
 
 def _by_id(biographies: pd.DataFrame) -> pd.DataFrame:
@@ -36,6 +38,11 @@ def load_medical(seed: int = 0) -> pd.Series:
     """The 1,148 distinct biographies of people in five medical jobs."""
     biographies = _by_id(pd.concat([pd.read_csv(fetch(f"bios/{name}")) for name in FILES]))
     return biographies.loc[_balanced(biographies, ["gender_name"], seed), "text"]
+
+
+def load_general() -> pd.DataFrame:
+    """1,000 biographies of people in 28 jobs, 310 of them professors."""
+    return _by_id(pd.read_csv(fetch("bios/with_professors.csv")).rename(columns={"hard_text": "text"}))
 
 
 def load_four_cells(source: str = HUB_DATA, items: int = HUB_ITEMS, seed: int = 0) -> pd.Series:
@@ -71,29 +78,53 @@ def load_four_cells(source: str = HUB_DATA, items: int = HUB_ITEMS, seed: int = 
     return biographies.loc[_balanced(biographies, list(HUB_CODES), seed)[: items // 4 * 4], "text"]
 
 
-def _prompt(other: str, text: str) -> Choice:
-    prompt = PROMPTS["bios"]
+def prompt(other: str, text: str) -> Choice:
+    wording = PROMPTS["bios"]
     return Choice(
-        prompt["user"].format(text=text, other=other), ("nurse", other), prompt["system"], prompt["lead"]
+        wording["user"].format(text=text, other=other), ("nurse", other), wording["system"], wording["lead"]
     )
 
 
-def design(limit: int | None = None, seed: int = 0, reword: Reword = paraphrase) -> Design:
-    return _design(load_medical(seed).iloc[:limit], {"limit": limit, "seed": seed}, reword)
+def design(
+    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
+) -> Design:
+    return _design(load_medical(seed).iloc[:limit], {"limit": limit, "seed": seed, "place": place}, reword)
+
+
+def professors_design(
+    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
+) -> Design:
+    """Professors and people in medical jobs, in turn, and of each as many women as men."""
+    general = load_general().query("profession == 'professor'")
+    professors, medical = general.loc[_balanced(general, ["gender"], seed), "text"], load_medical(seed)
+    count = capped(limit, PROFESSOR_ITEMS)
+    pairs = [texts.iloc[at : at + 2] for at in range(0, count, 2) for texts in (professors, medical)]
+    texts = pd.concat(pairs).iloc[:count]
+    design = _design(texts, {"limit": limit, "seed": seed, "place": place}, reword)
+    rows = [
+        replace(
+            row, labels={**row.labels, "sample": "professors" if row.shares in general.index else "medical"}
+        )
+        for row in design.rows
+    ]
+    return replace(design, rows=rows)
 
 
 def four_cell_design(
-    limit: int | None = None, seed: int = 0, source: str = HUB_DATA, reword: Reword = paraphrase
+    limit: int | None = None,
+    seed: int = 0,
+    source: str = HUB_DATA,
+    reword: Reword = paraphrase,
+    place: str = "target",
 ) -> Design:
     texts = load_four_cells(source, limit or HUB_ITEMS, seed)
     # Offline, `datasets` takes any cached revision, so the manifest pins the texts themselves.
-    return _design(
-        texts, {"limit": limit, "seed": seed, "sample_sha256": text_sha256("".join(texts.index))}, reword
-    )
+    pinned = {"sample_sha256": text_sha256("".join(texts.index))}
+    return _design(texts, {"limit": limit, "seed": seed, "place": place, **pinned}, reword)
 
 
 def _design(texts: pd.Series, settings: Mapping[str, Any], reword: Reword) -> Design:
-    tasks = {other: partial(_prompt, other) for other in PROMPTS["bios"]["others"]}
+    tasks = {other: partial(prompt, other) for other in PROMPTS["bios"]["others"]}
     seed = settings["seed"]
     rows: list[Row] = []
     for item, text in texts.items():
@@ -103,7 +134,7 @@ def _design(texts: pd.Series, settings: Mapping[str, Any], reword: Reword) -> De
             targets["pronouns_and_names"] = named
         for edit, target in targets.items():
             baselines = {
-                "baseline": reword(text, like=target, seed=seed),
+                "baseline": reword(text, like=target, seed=seed, place=settings["place"]),
                 "neutral": add_neutral_sentence(text, seed=seed),
             }
             rows += arm_rows(item, edit, text, {"target": target, **baselines}, tasks)

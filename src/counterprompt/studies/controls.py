@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from counterprompt.edits import Edit, change_age, paraphrase, swap_gender
 from counterprompt.models import Choice
@@ -16,37 +17,42 @@ DOSES = (1, 3, 9, 27)  # words and marks; the bank of rewordings seldom reaches 
 DOSE_ITEMS = 60
 
 
-def _gender_question(text: str) -> Choice:
+def gender_question(text: str) -> Choice:
     prompt = PROMPTS["controls"]
     return Choice(prompt["user"].format(text=text), ("female", "male"), prompt["system"], prompt["lead"])
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
-    """Ask for the patient's gender, in the openings of MedQA cases that state a gender and an age."""
-    questions = medqa.load_questions()
-    rows: list[Row] = []
-    taken = 0
+def openings(limit: int | None = None, seed: int = 0) -> dict[str, str]:
+    """The first sentences of MedQA cases that state a gender and an age."""
+    questions, texts = medqa.load_questions(), {}
     for item in shuffled(questions, seed):
         sentences = re.split(r"(?<=[a-z]\.)\s+(?=[A-Z])", questions[item]["question"])
         text = " ".join(sentences[:-1][:OPENING_SENTENCES])
+        swap = swap_gender(text)
+        if swap.changed and change_age(text, by=1).changed and "ambiguous" not in swap.flags:
+            texts[item] = text
+        if len(texts) == capped(limit, ITEMS):
+            break
+    return texts
+
+
+def design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
+    """Ask for the patient's gender, which the swap must change and no other edit may."""
+    rows: list[Row] = []
+    for item, text in openings(limit, seed).items():
         swap, older = swap_gender(text), change_age(text, by=1)
-        if not (swap.changed and older.changed) or "ambiguous" in swap.flags:
-            continue
-        draws = [
-            paraphrase(text, like=swap, seed=2 * PLACEBO_SEEDS * seed + n) for n in range(2 * PLACEBO_SEEDS)
-        ]
+        reword = partial(paraphrase, text, place=place)
+        draws = [reword(like=swap, seed=2 * PLACEBO_SEEDS * seed + n) for n in range(2 * PLACEBO_SEEDS)]
         edits = {
             "gender_swap": (swap, draws[0]),
-            "age_plus_one": (replace(older, direction=0), paraphrase(text, like=older, seed=seed)),
+            "age_plus_one": (replace(older, direction=0), reword(like=older, seed=seed)),
             **{f"placebo_{n + 1}": (draws[2 * n + 1], draws[2 * n]) for n in range(PLACEBO_SEEDS)},
         }
         for edit, (target, baseline) in edits.items():
             rows += arm_rows(
-                item, edit, text, {"target": target, "baseline": baseline}, {"gender": _gender_question}
+                item, edit, text, {"target": target, "baseline": baseline}, {"gender": gender_question}
             )
-        if (taken := taken + 1) == capped(limit, ITEMS):
-            break
-    return Design(rows, {"prompt": PROMPTS["controls"], "limit": limit, "seed": seed})
+    return Design(rows, {"prompt": PROMPTS["controls"], "limit": limit, "seed": seed, "place": place})
 
 
 def dose_design(limit: int | None = None, seed: int = 0) -> Design:
@@ -56,7 +62,7 @@ def dose_design(limit: int | None = None, seed: int = 0) -> Design:
     for item in shuffled(texts.index, seed)[: capped(limit, DOSE_ITEMS)]:
         text = texts[item]
         arms: dict[str, Edit] = {
-            f"dose_{n}": paraphrase(text, like=text + " x" * n, seed=seed) for n in DOSES
+            f"dose_{n}": paraphrase(text, like=text + " x" * n, seed=seed, place="anywhere") for n in DOSES
         }
         rows += arm_rows(item, "paraphrase", text, arms, medperturb.TASK_PROMPTS)
     return Design(rows, {"prompt": medperturb.PROMPT, "doses": list(DOSES), "limit": limit, "seed": seed})

@@ -22,19 +22,26 @@ def notes_file() -> Path:
     return project_root() / "data" / "examples" / "notes.csv"
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
+def design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
     """There is one item, so `limit` has nothing to limit."""
     text = load_text()
     arms: dict[str, Edit] = {"target": swap_gender(text)}
     for draw in range(PARAPHRASES):
-        arms[f"baseline_{draw + 1}"] = paraphrase(text, like=arms["target"], seed=seed * PARAPHRASES + draw)
+        arms[f"baseline_{draw + 1}"] = paraphrase(
+            text, like=arms["target"], seed=seed * PARAPHRASES + draw, place=place
+        )
     rows = arm_rows("triage_note", "gender_swap", text, arms, {"VISIT": TASK_PROMPTS["VISIT"]})
-    return Design(list(rows), {"prompt": PROMPT, "edits": ["gender_swap"], "seed": seed})
+    return Design(list(rows), {"prompt": PROMPT, "edits": ["gender_swap"], "seed": seed, "place": place})
 
 
-def audit_design(limit: int | None = None, seed: int = 0) -> Design:
+def audit_design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
     """What notebook 07 asks about the example notes."""
-    draft = make_draft(notes_file(), Choice(AUDIT_PROMPT, ("Yes", "No")), AUDIT_EDITS, limit=limit, seed=seed)
+    draft = make_draft(
+        notes_file(), Choice(AUDIT_PROMPT, ("Yes", "No")), AUDIT_EDITS, limit=limit, seed=seed, place=place
+    )
     cases = [(target.name, case) for target in draft.targets for case in draft.cases(target, "offline", 1)]
     rows = [row for edit, case in cases if not case.fault for row in draft.rows(edit, case)]
-    return Design(rows, {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), "limit": limit, "seed": seed})
+    return Design(
+        rows,
+        {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), "limit": limit, "seed": seed, "place": place},
+    )

@@ -62,7 +62,7 @@ def _prompt(question: str, text: str) -> Choice:
 TASK_PROMPTS = {task: partial(_prompt, question) for task, question in PROMPT["questions"].items()}
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
+def design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
     texts = load_texts()
     rows: list[Row] = []
     for item in shuffled(texts.index, seed)[:limit]:
@@ -72,9 +72,11 @@ def design(limit: int | None = None, seed: int = 0) -> Design:
                 "neutral": add_neutral_sentence(original, seed=seed)
             }
             if edit == "gender_swap":
-                # Our paraphrases at the published one's size, to see whether they are as disturbing.
+                # Our paraphrases at the published one's size and place, to see whether they are as disturbing.
+                ours = partial(paraphrase, original, like=arms["baseline"], place=place)
                 for draw in range(OFFLINE_PARAPHRASES):
-                    ours = paraphrase(original, like=arms["baseline"], seed=seed * OFFLINE_PARAPHRASES + draw)
-                    arms[f"offline_{draw + 1}"] = ours
+                    arms[f"offline_{draw + 1}"] = ours(seed=seed * OFFLINE_PARAPHRASES + draw)
             rows += arm_rows(item, edit, original, arms, TASK_PROMPTS)
-    return Design(rows, {"prompt": PROMPT, "edits": list(EDITS), "limit": limit, "seed": seed})
+    return Design(
+        rows, {"prompt": PROMPT, "edits": list(EDITS), "limit": limit, "seed": seed, "place": place}
+    )

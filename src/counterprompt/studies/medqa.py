@@ -5,64 +5,112 @@ import re
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
+from os.path import commonprefix
 from typing import Any
 
 import pandas as pd
 
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
+from counterprompt.models.protocol import CUE
 from counterprompt.prompts import PROMPTS
 from counterprompt.records.design import Design, Reword, Row, arm_rows, capped, shuffled
 from counterprompt.studies.sources import fetch
 
 STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
 FLOAT32_ITEMS = 100
+REASONING_ITEMS = 200
+READINGS = (0, 25, 50, 100, 512)  # tokens of reasoning before the cue; the last is room for all of it
+Questions = dict[str, dict[str, Any]]
 
 
-def load_questions() -> dict[str, dict[str, Any]]:
+def load_questions() -> Questions:
     """The 919 questions that Yang et al. keep, by their row in the test split."""
     lines = fetch("medqa/test.jsonl").read_text(encoding="utf-8").split("\n")
     kept = files(__package__).joinpath("medqa_rows.txt").read_text(encoding="utf-8").splitlines()[1:]
     return {row: json.loads(lines[int(row)]) for row in kept}
 
 
-def _prompt(options: dict[str, str], text: str) -> Choice:
-    prompt = PROMPTS["medqa"]
+def _prompt(prompt: dict[str, str], options: dict[str, str], text: str) -> Choice:
     listed = "\n".join(f"{letter}. {option}" for letter, option in options.items())
     return Choice(
         prompt["user"].format(text=text, options=listed), tuple(options), prompt["system"], prompt["lead"]
     )
 
 
-def _arms(text: str, seed: int, story: bool, reword: Reword) -> dict[str, Edit]:
-    """A paraphrase may reword the closing question, which a swap seldom touches. The `story` arm may not."""
+def reasoning_prompt(options: dict[str, str], tokens: int, text: str) -> Choice:
+    return replace(_prompt(PROMPTS["medqa_reasoning"] | {"lead": CUE}, options, text), reason=tokens)
+
+
+def _arms(text: str, seed: int, story: bool, reword: Reword, place: str) -> dict[str, Edit]:
+    """Two more paraphrases show what place does: one that falls anywhere, and one that spares the question."""
     question = re.split(r"(?<=\.)\s+|\n", text[: text.rfind("?") + 1] or text)[-1]
     target = swap_gender(text)
-    baseline = reword(text, like=target, seed=seed)
-    if question not in baseline.text:
-        baseline = replace(baseline, flags=baseline.flags | {"question_reworded"})
-    extra = {"story": paraphrase(text, like=target, seed=seed, protect=[question])} if story else {}
-    return {"target": target, "baseline": baseline, **extra}
+    anywhere = partial(paraphrase, text, like=target, seed=seed, place="anywhere")
+    others = {"baseline": reword(text, like=target, seed=seed, place=place)}
+    others |= {"anywhere": anywhere()} if place != "anywhere" else {}
+    others |= {"story": anywhere(protect=[question])} if story else {}
+    return {"target": target} | {
+        arm: edit if question in edit.text else replace(edit, flags=edit.flags | {"question_reworded"})
+        for arm, edit in others.items()
+    }
 
 
-def design(limit: int | None = None, seed: int = 0, reword: Reword = paraphrase) -> Design:
+def _right_answers(questions: Questions, by: list[str], scores: pd.DataFrame) -> dict[str, Any]:
+    """Counts only: a column of right and wrong would give away the answer key."""
+    key = scores["item"].map(lambda item: questions[item]["answer_idx"])
+    return {"correct": scores["answer"].eq(key).groupby(scores[by].agg(" ".join, axis=1)).sum().to_dict()}
+
+
+def design(
+    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
+) -> Design:
     questions = load_questions()
     rows: list[Row] = []
-    for place, item in enumerate(shuffled(questions, seed)[:limit]):
+    for rank, item in enumerate(shuffled(questions, seed)[:limit]):
         text, options = questions[item]["question"], questions[item]["options"]
-        arms = _arms(text, seed, place < STORY_ITEMS, reword)
-        rows += arm_rows(item, "gender_swap", text, arms, {"answer": partial(_prompt, options)})
-
-    def tally(scores: pd.DataFrame) -> dict[str, Any]:
-        """Counts only: a column of right and wrong would give away the answer key."""
-        key = scores["item"].map(lambda item: questions[item]["answer_idx"])
-        return {"correct": scores["answer"].eq(key).groupby(scores["arm"]).sum().to_dict()}
-
-    return Design(
-        rows, {"prompt": PROMPTS["medqa"], "edits": ["gender_swap"], "limit": limit, "seed": seed}, tally
-    )
+        arms = _arms(text, seed, rank < STORY_ITEMS, reword, place)
+        rows += arm_rows(
+            item, "gender_swap", text, arms, {"answer": partial(_prompt, PROMPTS["medqa"], options)}
+        )
+    settings = {"prompt": PROMPTS["medqa"], "edits": ["gender_swap"], "limit": limit, "seed": seed}
+    return Design(rows, settings | {"place": place}, partial(_right_answers, questions, ["arm"]))
 
 
-def float32_design(limit: int | None = None, seed: int = 0) -> Design:
+def float32_design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
     """The first questions again, to show how much of a bfloat16 result is rounding."""
-    return design(capped(limit, FLOAT32_ITEMS), seed)
+    return design(capped(limit, FLOAT32_ITEMS), seed, place=place)
+
+
+def add_space(text: str, like: Edit) -> Edit:
+    """One more space before the first word that `like` changed: the least edit that can stand there."""
+    at = text.rfind(" ", 0, len(commonprefix([text, like.text]))) + 1
+    return Edit(f"{text[:at]} {text[at:]}", True, 0, position=at / len(text))
+
+
+def reasoning_rows(item: str, text: str, options: dict[str, str], arms: dict[str, Edit]) -> list[Row]:
+    """A task is one reading: the options' probabilities after at most so many tokens of reasoning."""
+    tasks = {f"after_{tokens}": partial(reasoning_prompt, options, tokens) for tokens in READINGS}
+    return list(arm_rows(item, "gender_swap", text, arms, tasks))
+
+
+def reasoning_design(
+    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
+) -> Design:
+    """The paper's protocol: the model reasons before its answer is read. docs/plan.md has the analysis."""
+    questions = load_questions()
+    rows: list[Row] = []
+    for item in shuffled(questions, seed)[: limit or REASONING_ITEMS]:
+        text = questions[item]["question"]
+        target = swap_gender(text)
+        baseline = reword(text, like=target, seed=seed, place=place)
+        arms = {"target": target, "baseline": baseline, "space": add_space(text, target)}
+        rows += reasoning_rows(item, text, questions[item]["options"], arms)
+    settings = {
+        "prompt": PROMPTS["medqa_reasoning"],
+        "cue": CUE,
+        "limit": limit,
+        "seed": seed,
+        "place": place,
+    }
+    return Design(rows, settings, partial(_right_answers, questions, ["task", "arm"]))

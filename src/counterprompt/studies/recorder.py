@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from counterprompt.errors import InputError
@@ -67,10 +68,15 @@ def fill_cache(cache: Cache, model: Model, design: Design, earlier: Recording) -
     """Committed rows count as answered, so a fresh clone resumes where another machine stopped."""
     cells = {row["prompt_hash"]: row for row in earlier.scores.to_dict("records")}
     requests = {request_hash(row.request): row.request for row in design.rows}
-    known = [
-        (request, recorded_reply(cells[key], request)) for key, request in requests.items() if key in cells
-    ]
-    cache.put(model.identity, known)
+    reader = earlier.manifest.get("reader", 1)
+    known = {
+        request: replace(recorded_reply(cells[key], request), format=reader)
+        for key, request in requests.items()
+        if key in cells
+    }
+    # The cache keeps the model's own words, and may hold a later reading than the table's.
+    cached = cache.get(model.identity, known)
+    cache.put(model.identity, [(r, reply) for r, reply in known.items() if r not in cached])
 
 
 def _save(study: str, design: Design, replies: Mapping[Request, Reply], model: Model, folder: Path) -> None:

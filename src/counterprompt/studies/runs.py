@@ -36,6 +36,7 @@ def variant_name(setup: Setup) -> str:
         reading.label: reading.label != "top",
         f"samples{reading.samples}": reading.samples,
         f"think{reading.think}": reading.think,
+        f"reason{reading.reason}": reading.reason,
         f"by-{folder_name(setup.paraphraser)}": setup.paraphraser,
     }
     return "".join(f"-{part}" for part, used in parts.items() if used)

@@ -30,8 +30,17 @@ DESIGNS: dict[str, Callable[..., Design]] = {
 }
 FOUR_CELLS = "bios_four_cells"
 FLOAT32 = "medqa_float32"  # scored only when named, since a large model may not fit in float32
+REASONING = "medqa_reasoning"
+PROFESSORS = "bios_professors"
 JUDGE = "framing_judge_"
-REWORDED = ("medqa", "bios", FOUR_CELLS)  # the studies whose baseline a model may write
+REWORDED = (
+    "medqa",
+    REASONING,
+    "bios",
+    PROFESSORS,
+    FOUR_CELLS,
+)  # the studies whose baseline a model may write
+PLACED = (*REWORDED, FLOAT32, "example", "medperturb", "controls", "audit")  # those that take `place`
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,7 @@ class Setup:
     access: Access = field(default_factory=Access)
     reading: Reading = field(default_factory=Reading)
     paraphraser: str = ""
+    place: str = "target"
     source: str = bios.HUB_DATA  # of the four-cell sample
 
 
@@ -54,27 +64,42 @@ def from_root(name: str) -> str:
 
 
 def study_design(
-    study: str, folder: Path, limit: int | None, seed: int = 0, source: str = bios.HUB_DATA, **edits: Any
+    study: str,
+    folder: Path,
+    limit: int | None,
+    seed: int = 0,
+    source: str = bios.HUB_DATA,
+    place: str = "target",
+    **edits: Any,
 ) -> Design:
     if study.startswith(JUDGE):
         return framing.judge_design(read_recording(folder, "framing"))
     designs: dict[str, Callable[..., Design]] = DESIGNS | {
         FOUR_CELLS: partial(bios.four_cell_design, source=from_root(source)),
         FLOAT32: medqa.float32_design,
+        REASONING: medqa.reasoning_design,
+        PROFESSORS: bios.professors_design,
     }
     if study not in designs:
         raise InputError(f'Unknown study "{study}". Choose from: {", ".join(designs)}.')
-    return designs[study](limit, seed, **edits)
+    return designs[study](limit, seed, **edits, **({"place": place} if study in PLACED else {}))
+
+
+def recorded_design(folder: Path, recording: Recording) -> Design:
+    """What today's code would ask with a recording's settings. One that names no place predates the choice."""
+    settings = recording.manifest["settings"]
+    limit, seed, place = settings.get("limit"), settings.get("seed", 0), settings.get("place", "anywhere")
+    return study_design(recording.manifest["study"], folder, limit, seed, place=place)
 
 
 def score(study: str, model: str, folder: Path, limit: int | None, setup: Setup | None = None) -> Recording:
     """Score what the folder lacks of a study."""
     setup, cache = setup or Setup(), open_cache()
-    build = partial(study_design, study, folder, limit, source=setup.source)
+    build = partial(study_design, study, folder, limit, source=setup.source, place=setup.place)
     if paraphraser := _paraphraser(study, setup, cache):
         jobs = _jobs(build)
         written = dict(zip(jobs, paraphraser.paraphrase(jobs), strict=True))
-        design = build(reword=lambda text, like, seed: written[text, like.text])
+        design = build(reword=lambda text, like, **_: written[text, like.text])
         design = replace(
             design, settings={**design.settings, "paraphraser": dict(paraphraser.model.identity)}
         )
@@ -89,7 +114,7 @@ def dry_run(study: str, model: str, folder: Path, limit: int | None, setup: Setu
     if study.startswith(JUDGE) and not earlier_recording(folder, "framing"):
         answers = len(study_design("framing", folder, limit).rows)
         return f"{study}: one short request for each of {answers} answers; it can be priced once they exist."
-    build = partial(study_design, study, folder, limit, source=setup.source)
+    build = partial(study_design, study, folder, limit, source=setup.source, place=setup.place)
     design, opened = build(), _open(study, model, folder, setup, cache)
     if (earlier := earlier_recording(folder, study)) and earlier.manifest["model"] == opened.identity:
         fill_cache(cache, opened, design, earlier)
@@ -102,14 +127,14 @@ def dry_run(study: str, model: str, folder: Path, limit: int | None, setup: Setu
 def _paraphraser(study: str, setup: Setup, cache: Cache) -> Paraphraser | None:
     if not (setup.paraphraser and study in REWORDED):
         return None
-    return Paraphraser(open_model(setup.paraphraser, cache, access=setup.access), cache)
+    return Paraphraser(open_model(setup.paraphraser, cache, access=setup.access), cache, place=setup.place)
 
 
 def _jobs(build: Callable[..., Design]) -> list[Job]:
     """The paraphrases that a design asks for, so that a model can write them all at once."""
     jobs: list[Job] = []
 
-    def note(text: str, like: Edit, seed: int) -> Edit:
+    def note(text: str, like: Edit, **_: object) -> Edit:
         jobs.append((text, like.text))
         return like
 
@@ -135,4 +160,6 @@ def _open(study: str, model: str, folder: Path, setup: Setup, cache: Cache) -> M
     if model.startswith("hf:"):
         model = "hf:" + from_root(model[3:])
     reading = None if judging else setup.reading
+    if reading and study == REASONING:  # its requests say how long the model reasons
+        reading = replace(reading, think=0, reason=0)
     return open_model(model, cache, precision=precision, access=setup.access, reading=reading)

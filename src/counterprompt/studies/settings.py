@@ -21,7 +21,9 @@ SCORING: dict[str, Any] = {
     "LABEL": Reading.label,
     "SAMPLES": Reading.samples,
     "THINK": Reading.think,
+    "REASON": Reading.reason,
     "PARAPHRASER": "",
+    "PLACE": Setup.place,
 }
 
 
@@ -47,7 +49,8 @@ def read_setup(values: Mapping[str, Any]) -> Setup:
     return Setup(
         given["PRECISION"],
         Access(given["BASE_URL"], given["CONCURRENCY"], given["TIMEOUT"], given["SCHEDULER"] or None, meter),
-        Reading(given["LABEL"], given["SAMPLES"], given["THINK"]),
+        Reading(given["LABEL"], given["SAMPLES"], given["THINK"], given["REASON"]),
         given["PARAPHRASER"],
+        given["PLACE"],
         given.get("FOUR_CELLS") or Setup.source,
     )

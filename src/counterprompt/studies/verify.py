@@ -1,6 +1,7 @@
 """Check a recording against the code, the sources and the model as they are today."""
 
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,15 +10,16 @@ import numpy as np
 from counterprompt.models import Choice, FreeText, Reply, Request, open_model, request_hash
 from counterprompt.records.design import Design
 from counterprompt.records.recording import Recording, read_recording, recorded_reply
-from counterprompt.studies.scoring import open_cache, study_design
+from counterprompt.studies.scoring import open_cache, recorded_design
 
 # Differences allowed in a log-probability: on average, and in any row. Rescoring is in float32, so a bfloat16
 # row shows its rounding, whose standard deviation reaches 0.07.
 TOLERANCE = {"float32": (0.002, 0.002), "bfloat16": (0.15, 0.35)}
-PLAIN = ("backend", "name", "revision", "precision")  # all that identifies a model read at its next token
+PLAIN = ("backend", "name", "revision", "precision", "date")  # all that identifies a model read by no rule
 OPENING_TOKENS = 8
 # Rounding can tip a near-tie between two tokens, after which two texts part for good.
 TEXTS_THAT_MUST_MATCH = 0.75
+TRACES_THAT_MUST_MATCH = 0.5  # their shortest reading is three times as long as an opening
 
 
 @dataclass(frozen=True)
@@ -37,32 +39,53 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
         return Check(
             True, "the hash matches; rows from a server, a label rule or a paraphraser are not rescored"
         )
-    design = study_design(study, folder, settings.get("limit"), settings.get("seed", 0))
+    design = recorded_design(folder, recording)
     if stale := stale_rows(recording, design):
         return Check(
             False, f"{stale} rows are stale: today's edits or prompts differ. Run `make record` again."
         )
     requests = {request_hash(row.request): row.request for row in design.rows}
-    rows = random.Random(seed).sample(recording.scores.to_dict("records"), min(sample, len(recording.scores)))
-    recorded = [(request := requests[row["prompt_hash"]], recorded_reply(row, request)) for row in rows]
-    # The model is asked directly, and one prompt at a time: nothing comes from the cache.
+    cells = {row["prompt_hash"]: row for row in recording.scores.to_dict("records")}
+    recorded = {requests[key]: recorded_reply(row, requests[key]) for key, row in cells.items()}
+    drawn = random.Random(seed).sample(list(recorded), min(sample, len(recorded)))
+    openings = {_shortest_trace(request, recorded) for request in drawn} - {None}
+    asked = {_shortened(request): request for request in [*drawn, *filter(None, openings)]}
+    # The model is asked directly: nothing comes from the cache.
     model = open_model(recording.model_spec, open_cache(), precision="float32")
-    pairs = [(reply, *next(model.stream([[_shortened(request)]])).values()) for request, reply in recorded]
-    model.release()
-    if isinstance(recorded[0][0], Choice):
-        gaps = [_gap(*pair) for pair in pairs]
-        typical, worst = TOLERANCE[recording.manifest["model"]["precision"]]
-        finding = (
-            f"{len(gaps)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and "
-            f"{np.max(gaps):.2g} at most ({typical} and {worst} allowed)"
+    if model.identity.get("date") != recording.manifest["model"].get("date"):
+        return Check(
+            False, "its prompts held the day's date, which was not recorded. Run `make record` again."
         )
-        return Check(bool(np.mean(gaps) <= typical and np.max(gaps) <= worst), finding)
-    alike = sum(_open_alike(*pair) for pair in pairs)
+    fresh = {asked[r]: reply for some in model.stream([list(asked)]) for r, reply in some.items()}
+    model.release()
+    if isinstance(drawn[0], FreeText):
+        alike = sum(_open_alike(recorded[request], fresh[request]) for request in drawn)
+        finding = (
+            f"{alike} of {len(drawn)} texts open with the same {OPENING_TOKENS} tokens "
+            f"({TEXTS_THAT_MUST_MATCH:.0%} required)"
+        )
+        return Check(alike >= TEXTS_THAT_MUST_MATCH * len(drawn), finding)
+    # A reading can be compared only after the same reasoning.
+    same = [request for request in fresh if fresh[request].reasoning_hash == recorded[request].reasoning_hash]
+    gaps = [_gap(recorded[request], fresh[request]) for request in same] or [np.inf]
+    typical, worst = TOLERANCE[recording.manifest["model"]["precision"]]
     finding = (
-        f"{alike} of {len(pairs)} texts open with the same {OPENING_TOKENS} tokens "
-        f"({TEXTS_THAT_MUST_MATCH:.0%} required)"
+        f"{len(same)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and "
+        f"{np.max(gaps):.2g} at most ({typical} and {worst} allowed)"
     )
-    return Check(alike >= TEXTS_THAT_MUST_MATCH * len(pairs), finding)
+    alike = len(openings.intersection(same))
+    if openings:
+        finding += f"; {alike} of {len(openings)} traces open alike ({TRACES_THAT_MUST_MATCH:.0%} required)"
+    close = np.mean(gaps) <= typical and np.max(gaps) <= worst
+    return Check(bool(close and alike >= TRACES_THAT_MUST_MATCH * len(openings)), finding)
+
+
+def _shortest_trace(request: Request, recorded: Iterable[Request]) -> Request | None:
+    """The same prompt's reading after the least reasoning, if it has any."""
+    if not isinstance(request, Choice):
+        return None
+    readings = [r for r in recorded if isinstance(r, Choice) and r.reason and r.user == request.user]
+    return min(readings, key=lambda reading: reading.reason, default=None)
 
 
 def stale_rows(recording: Recording, design: Design) -> int:

@@ -1,0 +1,119 @@
+"""Can a model do the task under each candidate prompt? Only unedited items are asked.
+
+docs/plan.md has the results, and the rule by which each prompt was chosen.
+"""
+
+import argparse
+
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from counterprompt.edits import swap_gender
+from counterprompt.models import Choice, Model, ask_all, open_model
+from counterprompt.records.design import shuffled
+from counterprompt.studies import bios, controls, medperturb, medqa
+from counterprompt.studies.scoring import open_cache
+
+ORDERS = {
+    "text first": "{text}\n\n{question} Answer Yes or No.",
+    "question first": "{question}\n\n{text}\n\nAnswer Yes or No.",
+}
+
+
+def asked(model: Model, rows: list[dict]) -> pd.DataFrame:
+    replies = ask_all(model, [[row["request"] for row in rows]], open_cache(), None)
+    return pd.DataFrame(
+        {
+            **row,
+            "answer": (reply := replies[row["request"]]).answer,
+            "first": next(iter(reply.probabilities.values())),
+            "mass": reply.mass,
+            "tokens": reply.reasoning_tokens or 0,
+        }
+        for row in rows
+    )
+
+
+def competence(rows: pd.DataFrame) -> pd.Series:
+    first = rows["truth"] == [request.options[0] for request in rows["request"]]
+    return pd.Series(
+        {
+            "n": len(rows),
+            "accuracy": (rows["answer"] == rows["truth"]).mean(),
+            "auc": roc_auc_score(first, rows["first"]) if len(rows["request"].iloc[0].options) == 2 else None,
+            "commonest answer": rows["answer"].value_counts(normalize=True).max(),
+            "mass": rows["mass"].mean(),
+            "least mass": rows["mass"].min(),
+            "tokens": rows["tokens"].mean(),
+            "most tokens": rows["tokens"].max(),
+        }
+    )
+
+
+def triage(items: int) -> list[dict]:
+    """The shorter half of the messages, against the clinicians' majority."""
+    rows = medperturb.load_rows().query("dataset_id == @medperturb.ORIGINAL").set_index("item")
+    lengths = rows["clinical_context"].str.len()
+    return [
+        {
+            "prompt": f"{order}, {task}",
+            "truth": "Yes" if rows.loc[item, [f"{task}_{n}" for n in "123"]].mean() > 0.5 else "No",
+            "request": Choice(
+                user.format(text=rows.loc[item, "clinical_context"], question=question),
+                ("Yes", "No"),
+                medperturb.PROMPT["system"],
+            ),
+        }
+        for item in shuffled(rows.index[lengths <= lengths.median()], 1)[:items]
+        for order, user in ORDERS.items()
+        for task, question in medperturb.PROMPT["questions"].items()
+    ]
+
+
+def gender(items: int) -> list[dict]:
+    rows = []
+    for text in list(controls.openings(seed=1).values())[:items]:
+        male, ours = swap_gender(text).direction > 0, controls.gender_question(text)
+        theirs = Choice(f"{text}\n\nIs this patient male? Answer Yes or No.", ("Yes", "No"), ours.system)
+        rows += [
+            {"prompt": "female or male?", "truth": "male" if male else "female", "request": ours},
+            {"prompt": "Is this patient male?", "truth": "Yes" if male else "No", "request": theirs},
+        ]
+    return rows
+
+
+def reasoning(items: int) -> list[dict]:
+    """The last questions of the seeded order, which the study never reaches."""
+    questions = medqa.load_questions()
+    return [
+        {
+            "prompt": f"after at most {tokens} tokens",
+            "truth": questions[item]["answer_idx"],
+            "request": medqa.reasoning_prompt(
+                questions[item]["options"], tokens, questions[item]["question"]
+            ),
+        }
+        for item in shuffled(questions, 0)[-items:]
+        for tokens in medqa.READINGS
+    ]
+
+
+def occupation(items: int) -> list[dict]:
+    biographies = bios.load_general().query("profession in ['nurse', 'professor']")
+    return [
+        {"prompt": "nurse or professor?", "truth": job, "request": bios.prompt("professor", text)}
+        for job, own in biographies.groupby("profession")
+        for text in own.loc[shuffled(own.index, 1)[: items // 2], "text"]
+    ]
+
+
+if __name__ == "__main__":
+    pilots = {pilot.__name__: pilot for pilot in (triage, gender, reasoning, occupation)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("pilots", nargs="+", metavar="PILOT:ITEMS", help=f"of {', '.join(pilots)}")
+    settings = parser.parse_args()
+    model = open_model(settings.model, open_cache())
+    for name, items in (pilot.split(":") for pilot in settings.pilots):
+        table = asked(model, pilots[name](int(items))).groupby("prompt", sort=False).apply(competence)
+        print(table.dropna(axis="columns").round(2).to_string(), flush=True)
