@@ -1,12 +1,18 @@
+import hashlib
+import json
 import re
+from pathlib import Path
+from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
 
 import counterprompt as cp
-from counterprompt.edits import add_neutral_sentence, check_baseline, edit_size
+from counterprompt.edits import add_neutral_sentence, check_baseline, draws, edit_position, edit_size
 from counterprompt.edits.bank import find_rewordings, rewordings
+from counterprompt.studies.medqa import load_questions
 
 NOTE = (
     "A 61-year-old woman comes to the physician because of fatigue for the past 3 weeks. She says that she "
@@ -36,6 +42,116 @@ def test_the_seed_decides_the_text():
     texts = [cp.paraphrase(NOTE, like=SWAPPED, seed=seed).text for seed in (0, 0, 1, 2, 3)]
     assert texts[0] == texts[1]
     assert len(set(texts)) == 4
+
+
+@given(st.integers(0, 10**6))
+def test_rewordings_stay_in_the_sentences_that_the_target_changed(seed):
+    edit = cp.paraphrase(NOTE, like=SWAPPED, seed=seed)
+    assert edit.text.endswith(NOTE[NOTE.index("Physical") :])
+
+
+@given(st.integers(0, 10**6))
+def test_the_nearest_sentence_stands_in_for_one_with_nothing_to_reword(seed):
+    far = (
+        " The sky was grey, the sea was flat, and the gulls sat in a row on the pier." * 2
+        + " We bought a car."
+    )
+    edit = cp.paraphrase("He ran. We bought a van." + far, like="She ran. We bought a van." + far, seed=seed)
+    assert edit.text == "He ran. We purchased a van." + far
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "Which of the following is the most likely diagnosis?",
+        'Which of the following is the most likely diagnosis?"',
+        "Which of the following is the most likely diagnosis?\n1) A big cyst\n2) A tiny cyst\nAnswer:",
+        "Should John D. Smith buy a car\nto go to the physician? Thanks in advance.",
+        "Is it a big problem? Is it a tiny one?",
+        "So the most likely diagnosis is:",
+        "So the most likely diagnosis is",
+        "So the most likely diagnosis is ____.",
+        "Choose the most likely diagnosis.",
+        "Given this, please name the most likely diagnosis.",
+    ],
+)
+def test_a_closing_request_that_the_target_left_alone_stays(closing):
+    text = f"He ran. {closing}"
+    assert list(find_rewordings(text))
+    for like in (f"She ran. {closing}", f"He ran. Rain fell. {closing}", f"{text} Go on"):
+        assert not cp.paraphrase(text, like=like).changed
+
+
+def test_a_closing_question_that_the_target_changed_is_reworded():
+    edit = cp.paraphrase(
+        "We bought a van. Should he buy a bus?", like="We bought a van. Should she buy a bus?"
+    )
+    assert edit.text == "We bought a van. Should he purchase a bus?"
+
+
+def test_medqa_is_matched_in_size_and_place(source_folder):
+    def by_characters(original, edited):
+        return fmean(step.src_pos for step in Levenshtein.editops(original, edited)) / len(original)
+
+    texts = [item["question"] for item in load_questions().values()]
+    arms = [(text, swap, cp.paraphrase(text, like=swap)) for text in texts for swap in [cp.swap_gender(text)]]
+    matched = [(text, swap.text, edit.text) for text, swap, edit in arms if edit.status == "ok"]
+    assert len(matched) >= 0.95 * 919
+    for position in (edit_position, by_characters):
+        gaps = [position(text, edited) - position(text, swapped) for text, swapped, edited in matched]
+        assert abs(fmean(gaps)) < 0.025
+        assert fmean(map(abs, gaps)) < 0.08
+
+
+def released(name):
+    """What commit 80607e1 wrote."""
+    return json.loads(Path(__file__).with_name("released_paraphrases.json").read_text())[name]
+
+
+def digest(edit):
+    return hashlib.sha256(edit.text.encode()).hexdigest()[:10]
+
+
+@pytest.mark.parametrize("copies", [1, 3, 25])
+def test_anywhere_gives_the_released_text(copies):
+    text = " ".join([NOTE] * copies)
+    like = text.replace("woman", "man").replace("She", "He")
+    edits = [cp.paraphrase(text, like=like, seed=seed, place="anywhere") for seed in range(8)]
+    assert [digest(edit) for edit in edits] == released(f"{copies} notes")
+
+
+def test_anywhere_gives_the_released_text_on_medqa(source_folder):
+    texts = [item["question"] for item in load_questions().values()][::10]
+    edits = [
+        cp.paraphrase(text, like=text + " x" * (1 + n % 20), seed=n, place="anywhere")
+        for n, text in enumerate(texts)
+    ]
+    assert [digest(edit) for edit in edits] == released("medqa")
+
+
+@pytest.mark.parametrize("place", ["target", "anywhere"])
+def test_the_work_grows_in_step_with_a_long_text(place, monkeypatch):
+    read = []
+    monkeypatch.setattr(draws, "edit_size", lambda *texts: read.append(len(texts[0])) or edit_size(*texts))
+
+    def work(copies):
+        read.clear()
+        text = "He says that he has had pain because of his job. " * copies
+        assert cp.paraphrase(text, like=text.replace("He", "She"), place=place).status == "ok"
+        return sum(read)
+
+    assert work(800) < 8 * work(200)
+
+
+@pytest.mark.parametrize("place", ["end", "Target", None, ["target"]])
+def test_an_unknown_place_is_refused(place):
+    with pytest.raises(cp.InputError, match='"target" or "anywhere"'):
+        cp.paraphrase(NOTE, like=SWAPPED, place=place)
+
+
+def test_every_context_in_the_bank_is_a_regular_expression():
+    contexts = {context for rewording in rewordings() for context in (rewording.left, rewording.right)}
+    assert all(re.compile(context) for context in contexts)
 
 
 @given(st.integers(0, 10**6))

@@ -1,15 +1,25 @@
 """A model as the paraphraser. The server plays one that gets it wrong."""
 
+import json
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 from mock_server import completion, error, said
 
 from counterprompt.edits import check_baseline, swap_gender
+from counterprompt.errors import InputError
 from counterprompt.models import Cache, open_model
 from counterprompt.paraphraser import Paraphraser
 
 TEXT = "A 45-year-old man comes to the physician with chest pain. He has no fever."
 JOB = TEXT, swap_gender(TEXT).text
 GOOD = TEXT.replace("comes", "goes").replace("physician", "doctor")
+CASE = "A man comes to the physician. The pulse is fast. What is the likely cause?"
+CASE_JOB = CASE, CASE.replace("man", "woman")
+NEAR, FAR, IN_QUESTION = (
+    CASE.replace(*words) for words in [("comes", "goes"), ("fast", "quick"), ("likely", "probable")]
+)
 
 
 @pytest.fixture
@@ -50,6 +60,48 @@ def test_a_servers_fault_uses_up_no_try(server, paraphraser):
     server.answer = lambda body: completion(GOOD)
     assert paraphraser.paraphrase([JOB])[0].text == GOOD
     assert {body["seed"] for body in server.requests} == {0}
+
+
+def play(server, *texts):
+    server.answer = lambda body: completion(texts[len(server.requests) - 1])
+
+
+def test_the_place_is_named_without_the_targets_words(server, paraphraser):
+    play(server, NEAR)
+    paraphraser.paraphrase([CASE_JOB])
+    directions = said(server.requests[0]).partition("<text>")[0]
+    assert "(1 of 1) A man comes to the physician.\n" in directions
+    assert "as it is:\nWhat is the likely cause?" in directions
+    assert "pulse" not in directions
+    assert "woman" not in json.dumps(server.requests)
+
+
+@pytest.mark.parametrize("first", [FAR, IN_QUESTION])
+def test_a_change_elsewhere_is_named_and_tried_again(server, paraphraser, first):
+    play(server, first, NEAR)
+    (edit,) = paraphraser.paraphrase([CASE_JOB])
+    assert (edit.text, edit.flags) == (NEAR, set())
+    assert "the wrong part" in said(server.requests[1])
+
+
+def test_the_best_placed_try_is_kept_with_a_note(server, paraphraser):
+    play(server, IN_QUESTION, FAR, IN_QUESTION)
+    (edit,) = paraphraser.paraphrase([CASE_JOB])
+    assert (edit.text, edit.status, edit.flags) == (FAR, "ok", {"misplaced"})
+
+
+def test_anywhere_sends_the_released_requests(server, paraphraser):
+    """The file holds what commit 80607e1 sent for these replies."""
+    play(server, "I can't meet that edit distance.", IN_QUESTION)
+    (edit,) = replace(paraphraser, place="anywhere").paraphrase([CASE_JOB])
+    assert (edit.text, edit.flags) == (IN_QUESTION, set())
+    released = json.loads(Path(__file__).with_name("released_paraphraser_requests.json").read_text())
+    assert server.requests == released
+
+
+def test_an_unknown_place_is_refused(paraphraser):
+    with pytest.raises(InputError, match="anywhere"):
+        replace(paraphraser, place="end")
 
 
 @pytest.mark.model

@@ -1,17 +1,21 @@
 """A model as the paraphraser, as in Yang et al.: it is told how far off it was, and tries again."""
 
 import re
+import tomllib
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 
 from counterprompt.edits import Edit, check_baseline, edit_size, make_edit
+from counterprompt.edits.place import Place, overlaps, require_place
 from counterprompt.models import Cache, FreeText, Meter, Model, ask_one_by_one, forecast
 from counterprompt.models.protocol import FAILED, Turns
-from counterprompt.prompts import PROMPTS
 
-PROMPT = PROMPTS["paraphraser"]
+PROMPT = tomllib.loads(files(__package__).joinpath("paraphraser.toml").read_text(encoding="utf-8"))
 ATTEMPTS = 20  # the paper allows 50
-Job = tuple[str, str]  # a text, and the target whose size is to be matched
+STRAYS = 0.25  # the share of a well-placed try's changes that may lie outside the target's sentences
+Job = tuple[str, str]  # a text, and the target whose size and place are to be matched
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,10 @@ class Paraphraser:
     cache: Cache
     seed: int = 0
     attempts: int = ATTEMPTS
+    place: str = "target"
+
+    def __post_init__(self) -> None:
+        require_place(self.place)
 
     def paraphrase(self, jobs: Sequence[Job], label: str | None = "paraphrases") -> list[Edit]:
         """For each job the first paraphrase that passes every check, or else the nearest, with its flags."""
@@ -36,9 +44,11 @@ class Paraphraser:
                 flags |= {"cut_short"} if reply.status == "cut_off" else set()
                 flags |= {"not_a_rewording"} if reply.status == "refused" else set()
                 flags |= {"not_written"} if reply.status in {FAILED, "too_long"} else set()
+                if self.place == "target" and _misplacement((text, like), written) > STRAYS:
+                    flags |= {"misplaced"}
                 tried[text, like].append(make_edit(text, written, flags))
             # After a server's fault the item waits for a rerun, so that the fault changes no later try.
-            waiting = [job for job in waiting if tried[job][-1].status not in {"ok", "not_written"}]
+            waiting = [job for job in waiting if not _is_final(tried[job][-1])]
         self.model.release()
         return [_best(job, tried[job]) for job in jobs]
 
@@ -51,7 +61,8 @@ class Paraphraser:
 
     def _request(self, job: Job, tried: list[Edit], attempt: int) -> FreeText:
         goal = edit_size(*job)
-        user = PROMPT["user"].format(text=job[0], size=goal)
+        place = _directions(job) if self.place == "target" else ""
+        user = PROMPT["user"].format(text=job[0], size=goal, place=place)
         history: Turns = ()
         if tried:  # the last try alone, or each request would cost more than the one before
             last = tried[-1]
@@ -62,6 +73,35 @@ class Paraphraser:
         return FreeText(
             user, room, PROMPT["system"], "", PROMPT["temperature"], 1000 * self.seed + attempt, history
         )
+
+
+def _directions(job: Job) -> str:
+    """Where to reword, in the original's words alone: the target's would tell what is being tested."""
+    text, place, say = job[0], Place(*job), PROMPT["place"]
+    parts = [say["change"]] if place.changed_sentences else []
+    for start, end in place.changed_sentences:
+        count = bisect_left(place.changes, end) - bisect_left(place.changes, start)
+        parts.append(
+            say["sentence"].format(count=count, total=len(place.changes), sentence=text[start:end].strip())
+        )
+    if place.kept_request:
+        parts.append(
+            say["keep"].format(request="".join(text[start:end] for start, end in place.kept_request).strip())
+        )
+    return "".join(parts)
+
+
+def _misplacement(job: Job, written: str) -> float:
+    """The share of a try's changes outside the target's sentences, plus 1 if it rewords the request."""
+    text, place = job[0], Place(*job)
+    changes = Place(text, written).changes if place.changed_sentences else []
+    strays = sum(not overlaps(place.changed_sentences, change, change + 1) for change in changes)
+    reworded = any(text[start:end].strip() not in written for start, end in place.kept_request)
+    return strays / max(len(changes), 1) + reworded
+
+
+def _is_final(edit: Edit) -> bool:
+    return edit.status == "not_written" or (edit.status == "ok" and "misplaced" not in edit.flags)
 
 
 def _unwrapped(written: str, text: str) -> str:
@@ -76,6 +116,8 @@ def _best(job: Job, tried: list[Edit]) -> Edit:
     text, goal = job[0], edit_size(*job)
     if not tried:
         return make_edit(text, text, {"unchanged"})
-    if tried[-1].status in {"ok", "not_written"}:
+    if _is_final(tried[-1]):
         return tried[-1]
+    if passed := [edit for edit in tried if edit.status == "ok"]:
+        return min(passed, key=lambda edit: _misplacement(job, edit.text))
     return min(tried, key=lambda edit: (edit.status != "unmatched", abs(edit.size - goal)))
