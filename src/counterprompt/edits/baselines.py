@@ -15,6 +15,7 @@ from counterprompt.errors import InputError
 
 ATTEMPTS = 16
 PATIENCE = 3  # further attempts to stay within the changed sentences, once the size is right
+HOPELESS = 100  # a shortfall in size that no further attempt will make up
 # Quotations, addresses and answer options are never ours to reword.
 VERBATIM = re.compile(
     r"""“[^”]*”|"[^"\n]*"|‘[^‘’\n]*[’‘]|https?://\S+|www\.\S+|^[ \t]*\(?[A-H][.):][ \t].*$""", re.MULTILINE
@@ -74,6 +75,8 @@ def paraphrase(
         if (gap, strays) < best_fault:
             best, best_fault = draw.reworded(), (gap, strays)
         if best_fault[0] == 0 and (best_fault[1] == 0 or attempt >= PATIENCE):
+            break
+        if where and attempt >= PATIENCE and best_fault[0] > HOPELESS:
             break
     return make_edit(
         text, best, check_baseline(text, best, like=like, tokenizer=tokenizer), tokenizer=tokenizer
