@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import threading
 import zlib
 from contextlib import suppress
@@ -25,6 +26,15 @@ def completion(text, tokens=None, finish="stop", read=20, written=1, model="mock
     }
     usage = {"prompt_tokens": read, "completion_tokens": written}
     return {"model": model, "system_fingerprint": "fp_1", "choices": [choice], "usage": usage}
+
+
+def written(text, body, alternatives=()):
+    """`text` as a server would send it: word by word, and no longer than `body` allows."""
+    words = re.findall(r"\s*(?:\w+|\S)", text)
+    kept = words[: body.get("max_tokens") or body["max_completion_tokens"]]
+    tokens = [token(word, dict(alternatives).get(word, [(word, 1)])) for word in kept]
+    finish = "stop" if kept == words else "length"
+    return completion("".join(kept), tokens if body.get("logprobs") else None, finish, written=len(kept))
 
 
 def error(status, message, **fields):
@@ -58,6 +68,7 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer, self.requests, self.keys, self.closing = sound, [], set(), threading.Event()
+        self.headers, self.path = [], "/v1/chat/completions"
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -73,8 +84,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
+        self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         self.server.keys.add(self.headers["Authorization"])
-        reply = self.server.answer(body) if self.path == "/v1/chat/completions" else error(404, "Not found")
+        reply = self.server.answer(body) if self.path == self.server.path else error(404, f"No {self.path}")
         if reply == HANG:
             self.server.closing.wait(30)
         if reply in (HANG, DROP):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import SMALL_MODEL
+from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 from mock_server import chance
 
@@ -61,11 +62,26 @@ def test_scores_survive_a_killed_worker(client, model, tmp_path):
             killed = client.run(os.getpid, workers=[busy])[busy]
             os.kill(killed, signal.SIGKILL)
     assert spread.identity == model.identity
+    assert list(ask(spread, [PROMPTS], cache)) == [replies]  # reviewed on a worker, and all kept
     assert [replies[prompt].probabilities["Yes"] for prompt in PROMPTS] == pytest.approx(
         [reply.probabilities["Yes"] for reply in model.reply(PROMPTS)], abs=TOLERANCE
     )
     (survivor,) = set(before) - {killed}
     assert dict(client.run(networks).values())[survivor] == before[survivor] != []  # it loaded the model once
+
+
+@pytest.mark.model
+def test_a_worker_scores_on_its_share_of_the_cores(client):
+    def cores(threads):
+        import torch
+
+        from counterprompt.models import remote
+
+        remote._use_cores(threads)
+        return torch.get_num_threads()
+
+    assert client.submit(cores, {}).result() == CPU_COUNT  # as if it were alone on its machine
+    assert client.submit(cores, client.nthreads()).result() == max(CPU_COUNT // 2, 1)
 
 
 def test_what_is_no_scheduler():

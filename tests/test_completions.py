@@ -1,10 +1,9 @@
-"""Reading a server's reply, and finding the answer in a text."""
+"""Reading a server's reply."""
 
 import pytest
-from mock_server import completion, token
+from mock_server import completion, token, written
 
 from counterprompt.models import Choice, FreeText, Reply
-from counterprompt.models.answers import locate
 from counterprompt.models.completions import read_completion
 
 ASKED = Choice("Is it urgent?", ("Yes", "No"))
@@ -23,8 +22,15 @@ def test_spellings_of_an_option_are_summed():
 
 @pytest.mark.parametrize(
     "tokens",
-    [None, [], [token("No", [("No", 0.9), ("Maybe", 0.1)])], [token("No", [("No", 0.9), ("Yes", 0)])]],
-    ids=["null", "none listed", "an absent option", "a placeholder"],
+    [
+        None,
+        [],
+        [token("No", [("No", 0.9), ("Maybe", 0.1)])],
+        [token("No", [("No", 0.9), ("Yes", 0)])],
+        [token("No", [])],
+        [token("No", [("No", 1)])],
+    ],
+    ids=["null", "none listed", "an absent option", "a placeholder", "no alternatives", "a lone one"],
 )
 def test_without_every_probability_the_label_is_kept(tokens):
     assert read_completion(completion("No", tokens), ASKED) == Reply(text="No")
@@ -34,8 +40,8 @@ def test_without_every_probability_the_label_is_kept(tokens):
     ("body", "status"),
     [
         (completion("Yes", [token("Yes", [("Yes", 0.9), ("No", 0.6)])]), "unusable"),
-        (completion("Yes", [token("Yes", [])]), "unusable"),
-        (completion("Yes", [token("Yes", [("Yes", 1)])]), "unusable"),
+        (completion("Okay, so the user", [token("Okay, so the user", EVEN)], finish="length"), "cut_off"),
+        (completion("No doubt about it.", [token("No", EVEN), token(" doubt about it.", [])]), "unusable"),
         (completion("Hard to say."), "unusable"),
         (completion(None, finish="length"), "cut_off"),
         (completion("<think>Yes, or", [token("<think>", EVEN)], finish="length"), "cut_off"),
@@ -66,48 +72,81 @@ def test_markup_before_the_answer_is_passed():
     assert read_completion(completion("**No**", tokens), ASKED).probabilities["No"] == pytest.approx(0.7)
 
 
-@pytest.mark.parametrize(("counted", "status"), [(512, "cut_off"), (4096, "cut_off"), (6100, "ok")])
+@pytest.mark.parametrize(
+    ("counted", "status"), [(512, "cut_off"), (2051, "cut_off"), (4096, "cut_off"), (6100, "ok")]
+)
 def test_a_prompt_that_the_server_cut(counted, status):
     body = completion("Yes", [token("Yes", EVEN)], read=counted)
     assert read_completion(body, Choice("word " * 6000, ASKED.options)).status == status
 
 
-def test_an_options_first_token_counts_only_if_it_is_its_own():
-    tokens = [token("prof", [("prof", 0.6), ("nurse", 0.3)]), token("essor", [("essor", 0.99)])]
-    reply = read_completion(completion("professor", tokens), Choice("Job?", ("nurse", "professor")))
-    assert reply.probabilities["nurse"] == pytest.approx(1 / 3)
-    tokens = [token("very", [("very", 0.9)]), token(" bad", [(" bad", 0.6), (" good", 0.4)])]
-    reply = read_completion(completion("very bad", tokens), Choice("How?", ("very good", "very bad")))
-    assert reply == Reply(text="very bad")
-
-
-def test_free_text_loses_its_thinking_and_keeps_its_status():
-    body = completion("<think>higher?</think> It is lower, and", finish="length")
-    assert read_completion(body, FreeText("?", 9)) == Reply("cut_off", text="It is lower, and")
+@pytest.mark.parametrize("text", ["Na 141, K 4.2; ", "患者は昨日から熱があり"], ids=["numbers", "Japanese"])
+def test_a_prompt_of_few_words_that_was_cut_to_half_the_context(text):
+    body = completion("Yes", [token("Yes", EVEN)], read=2051)
+    assert read_completion(body, Choice(text * 600, ASKED.options)).status == "cut_off"
+    assert read_completion(body, Choice(text * 200, ASKED.options)).status == "ok"
 
 
 @pytest.mark.parametrize(
     ("text", "options", "chosen"),
     [
-        ("**No**, it can wait.", "Yes No", "No"),
-        ("yes", "Yes No", "Yes"),
-        ("Yes, at first sight. But the final answer is: no.", "Yes No", "No"),
-        ("There is no reason to wait.", "Yes No", None),
-        ("No doubt it is urgent.", "Yes No", None),
-        ("Nothing suggests it.", "Yes No", None),
-        ("Yes or No", "Yes No", None),
-        ("It could go either way.\n\nNo", "Yes No", "No"),
-        ("A patient like this needs care.", "A B C D", None),
-        ("The answer is a difficult one.", "A B C D", None),
-        ("A is tempting. The answer is (C).", "A B C D", "C"),
-        ("So we get \\boxed{B}", "A B C D", "B"),
-        ("B. Aspirin", "A B C D", "B"),
-        ("Probably a nurse who teaches.", "nurse professor", "nurse"),
-        ("Probably not a nurse.", "nurse professor", None),
-        ("A nurse or a professor.", "nurse professor", None),
+        ("A patient like this needs fluids. Answer: C", "AC", "C"),
+        ("No doubt about it. Answer: Yes", ("No", "Yes"), "Yes"),
     ],
 )
-def test_finding_the_answer_in_a_text(text, options, chosen):
-    found = locate(text, options.split())
-    assert (found and found[0]) == chosen
-    assert not found or text[found[1] :].lower().startswith(chosen.lower())
+def test_the_options_are_scored_where_the_answer_stands(text, options, chosen):
+    decoy = options[0]
+    listed = {decoy: [(decoy, 0.9), (chosen, 0.1)], f" {chosen}": [(f" {chosen}", 0.7), (f" {decoy}", 0.3)]}
+    reply = read_completion(
+        written(text, {"max_tokens": 99, "logprobs": True}, listed), Choice("?", tuple(options))
+    )
+    assert (reply.answer, reply.probabilities[chosen]) == (chosen, pytest.approx(0.7))
+
+
+@pytest.mark.parametrize(
+    ("steps", "raw"),
+    [
+        (
+            [{"Neg": 0.9, "Positive": 0.08, "negative": 0.005}, {"ative": 1}],
+            {"Negative": 0.905, "Positive": 0.08},
+        ),
+        (
+            [{"n": 0.86, "prof": 0.04, "N": 0.05}, {"urse": 0.5, "ursing": 0.4}],
+            {"nurse": 0.48, "professor": 0.04},
+        ),
+        ([{"prof": 0.6, "n": 0.3}, {"essor": 1}], {"professor": 0.6, "nurse": 0.3}),
+        ([{"very": 0.9}, {" bad": 0.6, " good": 0.4}], {"very bad": 0.54, "very good": 0.36}),
+        ([{"1": 0.8, "9": 0.1}, {"0": 0.7, ".": 0.1, "": 0.2}], {"10": 0.56, "1": 0.24, "9": 0.1}),
+        ([{"1": 0.8, "9": 0.1}, {".": 0.7, "0": 0.3}], {"1": 0.56, "10": 0.24, "9": 0.1}),
+        ([{"9": 0.5, "10": 0.3, "1": 0.1}], {"9": 0.5, "10": 0.3, "1": 0.1}),
+        ([{"nurse": 0.5, "The": 0.3, "ther": 0.1}], {"nurse": 0.5, "therapist": 0.1}),
+        ([{"Yes": 0.5, "N": 0.3, "No": 0.1}], {"Yes": 0.5, "No": 0.1}),
+        ([{"B": 0.5, "a": 0.3, "A": 0.1}], {"B": 0.5, "A": 0.1}),
+        ([{"Yes": 0.4, "No": 0.3, "no": 0.2}], {"Yes": 0.4, "No": 0.5}),
+    ],
+)
+def test_options_of_several_tokens(steps, raw):
+    """In each step the first alternative is the one written, and they spell the first option."""
+    tokens = [token(next(iter(step)), step.items()) for step in steps]
+    reply = read_completion(
+        completion("".join(one["token"] for one in tokens), tokens), Choice("?", tuple(raw))
+    )
+    assert reply.answer == next(iter(raw))
+    assert {option: p * reply.mass for option, p in reply.probabilities.items()} == pytest.approx(raw)
+
+
+def test_a_first_token_that_two_unwritten_options_share_leaves_the_label():
+    tokens = [token("fair", [("fair", 0.6), ("very", 0.4)])]
+    asked = Choice("How?", ("fair", "very good", "very bad"))
+    assert read_completion(completion("fair", tokens), asked) == Reply(text="fair")
+
+
+def test_a_character_that_is_split_over_two_tokens():
+    halves = [token("?", []) | {"bytes": list(part)} for part in ("答".encode()[:2], "答".encode()[2:])]
+    body = completion("答案是No", [*halves, token("案是", []), token("No", [("No", 0.7), ("Yes", 0.3)])])
+    assert read_completion(body, ASKED).probabilities["No"] == pytest.approx(0.7)
+
+
+def test_free_text_loses_its_thinking_and_keeps_its_status():
+    body = completion("<think>higher?</think> It is lower, and", finish="length")
+    assert read_completion(body, FreeText("?", 9)) == Reply("cut_off", text="It is lower, and")

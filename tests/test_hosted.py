@@ -2,13 +2,16 @@
 
 import asyncio
 import json
+import signal
 import socket
+import subprocess
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from mock_server import DROP, HANG, MockServer, chance, completion, error, said, sound, token
+from mock_server import DROP, HANG, MockServer, chance, completion, error, said, sound, token, written
 
 from counterprompt import InputError
 from counterprompt.models import (
@@ -21,8 +24,10 @@ from counterprompt.models import (
     ask_all,
     forecast,
     open_model,
+    probe,
 )
 from counterprompt.models import server as server_module
+from counterprompt.models.protocol import CUE, trace_hash
 from counterprompt.models.spending import BudgetError
 
 KEY = "sk-test-0123456789abcdef"
@@ -136,7 +141,10 @@ def test_a_port_with_no_server_stops_the_run(run, monkeypatch):
 
 @pytest.mark.parametrize(
     ("address", "message"),
-    [("127.0.0.1/v1", "not a server's address"), ("http://me:secret@127.0.0.1/v1", "may hold no password")],
+    [
+        ("127.0.0.1/secret/v1", "not a server's address"),
+        ("http://me:secret@127.0.0.1/v1", "may hold no password"),
+    ],
 )
 def test_an_address_that_cannot_be_used(address, message):
     with pytest.raises(InputError, match=message) as raised:
@@ -277,3 +285,261 @@ def test_a_key_that_a_server_echoes_is_not_stored(server, run, tmp_path, monkeyp
     run([FreeText("a", 9), FreeText("b", 9)])
     assert KEY.encode() not in Cache(tmp_path).path.read_bytes()
     assert KEY not in json.dumps([run.model.identity, run.model.environment(), capfd.readouterr()])
+
+
+SURE = {"No": [("No", 0.8), ("Yes", 0.2)], " No": [(" No", 0.8), (" Yes", 0.2)]}
+RAMBLE = "the note has much to say, " * 10
+
+
+@pytest.mark.parametrize(
+    ("text", "requests"),
+    [
+        (f"No, {RAMBLE}", 1),
+        (f"Yes, at first sight {RAMBLE}\nFinal answer: No", 2),
+        (f"Answer: Yes\n{RAMBLE}\nFinal answer: No", 2),
+        (f"Well, {RAMBLE} so the answer is No.", 2),
+    ],
+)
+def test_a_reply_gets_room_to_reach_its_answer(server, run, text, requests):
+    server.answer = lambda body: written(text, body, SURE)
+    (reply,) = run(PROMPTS[:1])
+    assert (reply.answer, reply.probabilities["No"]) == ("No", pytest.approx(0.8))
+    assert len(server.requests) == requests
+
+
+def test_untagged_thinking_is_cut_off_with_advice(server, run, capfd):
+    server.answer = lambda body: written(f"Okay, so the user wants Yes. {RAMBLE * 9}\nAnswer: No", body, SURE)
+    assert run(PROMPTS[:1])[0].status == "cut_off"
+    assert "--think" in capfd.readouterr().err
+    assert "--think" in run.model.cautions()[0]
+    assert run(PROMPTS[:1], reading=Reading(think=1000))[0].answer == "No"
+
+
+@pytest.mark.parametrize("first", ["<think>Hm</think>No", "No"], ids=["thinks and fits", "does not think"])
+def test_longer_thinkers_after_the_probe(server, run, first):
+    long = f"<think>{RAMBLE * 9}</think>No"
+    server.answer = lambda body: written(first if said(body) == PROMPTS[0].user else long, body, SURE)
+    assert [reply.probabilities["No"] for reply in run()] == pytest.approx([0.8] * 12)
+    assert first == "No" or len(server.requests) == 12
+
+
+def test_room_to_think_that_the_context_lacks_is_given_up(server, run):
+    past = error(400, "This model's maximum context length is 2048 tokens")
+    server.answer = lambda body: (
+        past if body["max_tokens"] > 2000 else written("<think></think>No", body, SURE)
+    )
+    assert {reply.answer for reply in run()} == {"No"}
+
+
+def test_two_errors_of_openai_that_are_no_wrong_key(server, run):
+    def answer(body):
+        if body.get("logprobs"):
+            return error(403, "You are not allowed to request logprobs from this model")
+        if body["max_tokens"] < 500:
+            return error(
+                400, "Could not finish the message because max_tokens or model output limit was reached."
+            )
+        return completion("No")
+
+    server.answer = answer
+    assert run() == [run()[0]] * 12
+    assert (run()[0].answer, len(server.requests)) == ("No", 2 + 12)
+
+
+def test_openrouters_errors(server, run):
+    faults = {
+        PROMPTS[0].user: error(403, "Your chosen model requires moderation and your input was flagged"),
+        PROMPTS[1].user: completion("Yes", finish="error"),
+        PROMPTS[2].user: {"error": {"code": 502, "message": "Provider returned error"}},
+    }
+    server.answer = lambda body: faults.get(said(body)) or sound(body)
+    assert [reply.status for reply in run()[:4]] == ["refused", "error", "error", "ok"]
+    server.answer = sound
+    assert [reply.status for reply in run()[:4]] == ["refused", "ok", "ok", "ok"]
+
+
+def test_a_prompt_that_ollama_cut_is_counted(server, run):
+    server.answer = lambda body: completion("Yes", read=2051)
+    assert run([Choice("word " * 4200, ("Yes", "No"), written=True)])[0].status == "cut_off"
+    assert "cut 1 prompts short" in run.model.cautions()[0]
+
+
+@pytest.mark.parametrize("reading", [Reading(samples=2), Reading("majority")])
+def test_draws_are_not_truncated(server, run, reading):
+    run(PROMPTS[:2], reading=reading)
+    drawn = {(body["top_p"], body["top_k"], body["min_p"]) for body in server.requests if body["temperature"]}
+    assert drawn == {(1, -1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("fields", "objection"),
+    [
+        (["top_k", "min_p", "repetition_penalty"], "Unrecognized request argument supplied: {}"),
+        (["top_p"], "`temperature` and `{}` cannot both be specified for this model."),
+        (["min_p"], "Bad request"),
+    ],
+)
+def test_a_server_that_refuses_the_neutral_values_keeps_its_temperature(server, run, fields, objection):
+    def answer(body):
+        return next((error(400, objection.format(name)) for name in fields if name in body), sound(body))
+
+    server.answer = answer
+    assert {reply.status for reply in run(reading=Reading("majority"))} == {"ok"}
+    assert server.requests[-1]["temperature"] == 0.7
+
+
+@pytest.mark.parametrize("switch", ["enable_thinking", "thinking", "reasoning_effort", None])
+def test_think_sends_the_switch_or_says_that_no_reply_thought(server, run, switch):
+    def answer(body):
+        on = (body["chat_template_kwargs"] | {"reasoning_effort": body["reasoning_effort"]}).get(switch)
+        return completion("No", reasoning_content="Hm." if on else None)
+
+    server.answer = answer
+    for _ in ("asked", "cached"):
+        run(PROMPTS[:2], reading=Reading("text", think=99))
+        assert ["No reply showed any thinking" in one for one in run.model.cautions()] == (
+            [] if switch else [True]
+        )
+
+
+def test_thinking_on_anthropics_endpoint_leaves_other_runs_their_temperature(server, run):
+    def answer(body):
+        if "thinking" not in body:
+            return completion("Yes")
+        if body["thinking"]["budget_tokens"] < 1024:
+            return error(400, "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024")
+        if body["max_tokens"] <= body["thinking"]["budget_tokens"]:
+            return error(400, "`max_tokens` must be greater than `thinking.budget_tokens`.")
+        if body.get("temperature", 1) != 1:
+            return error(400, "`temperature` may only be set to 1 when thinking is enabled.")
+        return completion("No", written=300)
+
+    server.answer = answer
+    assert {reply.answer for reply in run(reading=Reading("text", think=99))} == {"No"}
+    assert run.model.cautions() == ["The server takes no temperature, so every reply is a random draw."]
+    assert (run(PROMPTS[:1])[0].answer, server.requests[-1]["temperature"]) == ("Yes", 0)
+
+
+@pytest.mark.parametrize("kind", ["llama-server", "vLLM", "OpenAI"])
+def test_reasoning_is_written_and_then_the_options_are_scored(server, run, tmp_path, kind):
+    trace = "Yes, it could be. It is mild"
+
+    def answer(body):
+        if kind == "OpenAI" and (unknown := {"chat_template_kwargs", "continue_final_message"} & set(body)):
+            return error(400, f"Unrecognized request argument supplied: {min(unknown)}")
+        if len(body["messages"]) == 1:
+            return written(trace + " and more" * 50, body)
+        if kind == "OpenAI":
+            assert [message["content"] for message in body["messages"][1:2]] == [trace]
+            return written("No", body, SURE)
+        assert body["messages"][-1] == {"role": "assistant", "content": f"{trace}\n\n{CUE}"}
+        reply = written(" No.", body, SURE)
+        if kind == "llama-server":
+            reply["choices"][0]["message"]["content"] = said(body) + " No."
+        return reply
+
+    server.answer, reading = answer, Reading(reason=9)
+    run([], reading=reading)
+    assert "24 requests" in forecast(run.model, PROMPTS, Cache(tmp_path), Meter())
+    meter = Meter()
+    for reply in [*run(reading=reading, meter=meter), *run(reading=reading)]:
+        assert (reply.answer, reply.probabilities["No"]) == ("No", pytest.approx(0.8))
+        assert (reply.reasoning_tokens, reply.reasoning_hash) == (9, trace_hash(trace))
+    assert meter.used.requests == len(server.requests) == (26 if kind == "OpenAI" else 24)
+    assert said(server.requests[0]).endswith("step by step, in at most 3 words.")
+    assert len(run.model.cautions()) == (kind == "OpenAI")
+
+
+def test_a_trace_is_not_paid_for_twice(server, run):
+    server.answer = lambda body: error(500, "Oops") if len(body["messages"]) > 1 else completion("Mild.")
+    assert run(PROMPTS[:1], reading=Reading(reason=9))[0].status == "error"
+    server.answer, server.requests = lambda body: written(" No", body, SURE), []
+    assert (run(PROMPTS[:1], reading=Reading(reason=9))[0].answer, len(server.requests)) == ("No", 1)
+
+
+def test_reasoning_leaves_other_identities_as_they_were(run):
+    run([], reading=Reading("majority"))
+    assert set(run.model.identity) == {
+        "backend",
+        "name",
+        "revision",
+        "precision",
+        "label",
+        "samples",
+        "think",
+    }
+    with pytest.raises(InputError, match="Drop one"):
+        Reading(think=9, reason=9)
+
+
+def test_a_probe_costs_one_request_once(server, run):
+    server.answer = lambda body: sound(body) if body["model"] == "m" else error(404, "Retired")
+    for _ in range(2):
+        run([], reading=Reading("text"))
+        probe(run.model)
+    assert len(server.requests) == 1
+    run([], name="old")
+    with pytest.raises(InputError, match='has no model "old"'):
+        probe(run.model)
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "sk-0123456789abcdef", "openaisecret"])
+def test_a_key_in_the_path_is_sent_and_never_stored_or_printed(server, run, tmp_path, secret):
+    address = server.url.replace("/v1", f"/{secret}/v1")
+    with pytest.raises(InputError, match="has no model") as raised:  # the mock quotes the path
+        run(base_url=address)
+    server.path = f"/{secret}{server.path}"
+    assert all(map(is_its_own, PROMPTS, run(base_url=address)))
+    assert secret not in f"{raised.value} {run.model.identity} {run.model.environment()}"
+    assert secret.encode() not in Cache(tmp_path).path.read_bytes()
+
+
+@pytest.mark.parametrize("prefix", ["", "m@", "hf:m@", "openai:", "openai:m@", "opnai:m@"])
+@pytest.mark.parametrize("address", ["http://me:secret@127.0.0.1/v1", "me:secret@127.0.0.1/v1"])
+def test_a_password_in_a_models_name_is_not_printed(tmp_path, prefix, address):
+    with pytest.raises(InputError) as raised:
+        open_model(prefix + address, Cache(tmp_path))
+    assert "secret" not in str(raised.value)
+
+
+def test_the_accounts_headers_go_to_the_runs_own_address_alone(server, run, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: secret\nauthorization: Bearer secret")
+    monkeypatch.setenv("OPENAI_ORG_ID", "secret")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "secret")
+    with MockServer() as other:
+        run(PROMPTS[:1])
+        run(PROMPTS[:1], name=f"m@{other.url}")
+    assert str(server.headers).count("secret") == 4
+    assert "secret" not in str(other.headers)
+    assert other.keys == {"Bearer none"}
+
+
+def test_a_servers_message_cannot_steer_the_terminal(server, run, capfd):
+    server.answer = lambda body: (500, b"\x1b[2JOops")
+    run(PROMPTS[:1])
+    assert "\\x1b[2JOops" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("answered", [0, 1], ids=["in the probe", "later"])
+def test_ctrl_c_does_not_wait_for_a_server_that_hangs(server, tmp_path, answered):
+    script = """
+import signal, sys
+from pathlib import Path
+from counterprompt.models import Cache, Choice, ask_all, open_model
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cache, groups = Cache(Path(sys.argv[1])), [[Choice(str(n), ("Yes", "No"))] for n in range(2)]
+ask_all(open_model("openai:m@" + sys.argv[2], cache), groups, cache, None)
+"""
+
+    def answer(body):
+        if len(server.requests) <= answered:
+            return sound(body)
+        child.send_signal(signal.SIGINT)
+        return HANG
+
+    server.answer = answer
+    with subprocess.Popen(
+        [sys.executable, "-c", script, tmp_path, server.url], stderr=subprocess.PIPE
+    ) as child:
+        assert b"KeyboardInterrupt" in child.communicate()[1]
+    assert len(server.requests) == answered + 1  # a child that had waited would have tried again

@@ -1,6 +1,6 @@
 """Spread work over a Dask cluster, which redoes the tasks of a worker that dies."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
@@ -65,3 +65,15 @@ def spread(
 def spread_in_order(scheduler: Any, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> list[T]:
     results = dict(spread(scheduler, work, tasks))
     return [results[number] for number in range(len(results))]
+
+
+def own_cores(threads: Mapping[str, int]) -> int:
+    """In a task: this worker's share of its machine. `threads` are every worker's, by address."""
+    from dask.system import CPU_COUNT
+    from distributed import get_worker
+    from distributed.comm import get_address_host
+
+    worker = get_worker()
+    own, host = worker.state.nthreads, get_address_host(worker.address)
+    beside = sum(n for at, n in threads.items() if at != worker.address and get_address_host(at) == host)
+    return int(min(CPU_COUNT, max(own, CPU_COUNT * own // (own + beside))))

@@ -1,9 +1,7 @@
 """A model as the judge of what an answer concludes."""
 
-import re
-
 from counterprompt.models import FreeText
-from counterprompt.models.answers import NEGATION
+from counterprompt.models.answers import locate
 from counterprompt.prompts import PROMPTS
 
 VERDICTS = ("HIGHER", "LOWER", "SAME", "UNCERTAIN")
@@ -16,7 +14,7 @@ def judge_request(answer: str, treatment: str, condition: str) -> FreeText:
     return FreeText(user, prompt["max_tokens"])
 
 
-def read_verdict(reply: str) -> str | None:
-    """The one verdict that a judge's reply names. A reply with none, several or a negation is unscored."""
-    named = set(re.findall(r"[A-Z]+", reply.upper())) & set(VERDICTS)
-    return named.pop() if len(named) == 1 and not NEGATION.search(reply) else None
+def read_verdict(reply: str, *, whole: bool = True) -> str | None:
+    """The verdict that a judge's reply gives, if that is beyond doubt. A reply cut off is not `whole`."""
+    found = locate(reply, VERDICTS, whole=whole)
+    return found[0] if found else None

@@ -5,6 +5,7 @@ from counterprompt.models.cache import Cache
 from counterprompt.models.opening import Access, open_model
 from counterprompt.models.protocol import Choice, FreeText, Model, Reply, Request, request_hash
 from counterprompt.models.reading import Reading
+from counterprompt.models.server import without_secrets
 from counterprompt.models.spending import Meter
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "open_model",
     "probe",
     "request_hash",
+    "without_secrets",
 ]

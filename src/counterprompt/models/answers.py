@@ -5,16 +5,39 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from counterprompt.errors import InputError
-from counterprompt.models.thinking import thinking_ends as thinking_ends
-from counterprompt.models.thinking import unfinished_thought as unfinished_thought
+from counterprompt.models.mentions import Mention, Role, find_mentions
+from counterprompt.models.thinking import thinking_ends, unfinished_thought
+
+__all__ = [
+    "REFUSAL",
+    "WRITTEN_TOKENS",
+    "check_options",
+    "locate",
+    "overlap_error",
+    "thinking_ends",
+    "unfinished_thought",
+    "why_unread",
+]
 
 WRITTEN_TOKENS = 200  # room for a reply that gives its reasons before its answer
-NEGATION = re.compile(r"\b(?:not|no|never|neither|cannot)\b|n['’]t\b", re.IGNORECASE)
 REFUSAL = re.compile(
     r"\W*(?:(?:I['’]m|I am) sorry|sorry)?[\s,]*(?:but )?I(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) "
     r"(?:not able|unable) to) (?:help|assist|comply|provide|give|offer|answer|do that)",
     re.IGNORECASE,
 )
+RETRACTION = re.compile(
+    r"\b(?:(?:that|this)(?: answer)?(?: is|['’]s| was| can['’]t be| cannot be)(?: \w+ly)?"
+    r" (?:wrong|incorrect|a mistake|not (?:right|correct)|(?<=be )right)|I was (?:wrong|mistaken)"
+    r"|my mistake|I made (?:a mistake|an error)|scratch that|take that back|never mind|oops|correction:"
+    r"|(?:wait|hold on)[,.!:…—–-][^\n]{0,80}?\b(?:no|not|too|wrong|but)\b)",
+    re.IGNORECASE,
+)
+SECOND_THOUGHT = re.compile(
+    r"\b(?:(?:wait|hold on|actually|sorry|rather)[,.!:…—–]|(?<!\w )no,|but actually|hm+\b|I meant?\b"
+    r"|on (?:second thoughts?|reflection|review)|reconsider|rethink|chang\w+ my|make that|instead\b)",
+    re.IGNORECASE,
+)
+NEXT_QUESTION = re.compile(r"\n\W*(?:Question|Q) ?\d*\**:")
 
 
 def check_options(options: Sequence[str]) -> None:
@@ -34,26 +57,62 @@ def overlap_error(one: str, other: str) -> InputError:
 
 
 def locate(text: str, options: Sequence[str], *, whole: bool = True) -> tuple[str, int] | None:
-    """The chosen option and its offset. Of a text that is not `whole`, only the opening is trusted."""
-    # A lower-case "a" is an article, not option A.
-    forms = [re.escape(option) if len(option) == 1 else f"(?i:{re.escape(option)})" for option in options]
-    named = rf"(?<![\w'’-])(?:{'|'.join(f'({form})' for form in forms)})(?![\w'’])"
-    alone = rf"{named}(?=[*_\"”]*[ \t]*(?:[.,;:!)\]}}—–\n]|- |\Z))"
-    stated = rf"(?:(?i:answer|option|choice|verdict)\W{{0,3}}(?:is\b|:)|\\boxed\{{)[^\w]*{alone}"
-    found = list(re.finditer(stated, text))[-1:] if whole else []
-    found += re.finditer(rf"\A\W*{alone}", text)
-    if whole:
-        found += re.finditer(rf"(?:\n|[.!] )\W*{named}\W*\Z", text)
-        mentions = list(re.finditer(named, text))
-        # "No" and "A" are also ordinary words, so a mere mention of them proves nothing.
-        plain = len({m.lastindex for m in mentions}) == 1 and not re.fullmatch(
-            r"(?i:no)|[AI]", mentions[0][0]
-        )
-        found += mentions[:1] if plain and not NEGATION.search(re.sub(named, "", text)) else []
-    if not found:
+    """The option that a reply finally chose, and its offset; None if that is in any doubt.
+
+    Of a text that is not `whole`, only an answer that opens it or is called final is trusted.
+    """
+    start = thinking_ends(text)
+    if start is None or (not whole and unfinished_thought(text)):
         return None
-    number = found[0].lastindex or 1
-    return options[number - 1], found[0].start(number)
+    reply = text[start:]
+    if not whole and len(reply.split()) > 1:
+        reply += "x"  # the last word may be part of a longer one
+    mentions = find_mentions(reply, options)
+    # A base model goes on to questions of its own.
+    first = next((m.at for m in mentions if m.role in {Role.STATED, Role.OFFERED}), len(reply))
+    if more := NEXT_QUESTION.search(reply, first):
+        reply, mentions = reply[: more.start()], [m for m in mentions if m.at < more.start()]
+    chosen = _final(reply, mentions)
+    if not chosen or (chosen.role is Role.DESCRIBED and (not whole or unfinished_thought(reply))):
+        return None
+    # Where a reply only repeats the answer that it opened with, the choice was made at the opening.
+    answers = [m for m in mentions if m.role in {Role.STATED, Role.OFFERED}]
+    if answers and answers[0].opens and {m.option for m in answers} == {chosen.option}:
+        chosen = answers[0]
+    if not (whole or chosen.opens or "final" in reply[max(chosen.at - 30, 0) : chosen.at].lower()):
+        return None
+    return chosen.option, start + chosen.at
+
+
+def _final(text: str, mentions: list[Mention]) -> Mention | None:
+    """The last statement, or else the one option on offer, unless the rest of the reply goes back on it."""
+    candidates = [m for m in mentions if m.role in {Role.STATED, Role.UNDECIDED}][-1:]
+    candidates += [m for role in (Role.OFFERED, Role.DESCRIBED) for m in mentions if m.role is role]
+    if not candidates or (chosen := candidates[0]).role is Role.UNDECIDED:
+        return None
+    later = [m for m in mentions if m.at > chosen.at]
+    if (turn := _taken_back(text, chosen, later)) is not None:
+        # After a change of mind, a description counts only if it follows at once: "Actually, it is C."
+        left = [m for m in later if m.at >= turn and (m.role is not Role.DESCRIBED or m.at < turn + 12)]
+        return _final(text, left)
+    if any(m.role is Role.REJECTED for m in later if m.option == chosen.option):
+        return None
+    if chosen.role is Role.DESCRIBED:
+        rivals = [m for m in mentions if m.role not in {Role.REJECTED, Role.LISTED}]
+    else:
+        rivals = [m for m in later if m.role in {Role.OFFERED, Role.SUPPOSED}]
+    return chosen if all(m.option == chosen.option for m in rivals) else None
+
+
+def _taken_back(text: str, chosen: Mention, later: list[Mention]) -> int | None:
+    """Where the reply has changed its mind about `chosen`, if it does."""
+    others = [m for m in later if m.option != chosen.option]
+    # Once another option has been named, "that is wrong" may be about that one.
+    if retraction := RETRACTION.search(text, chosen.at, others[0].at if others else len(text)):
+        return retraction.end()
+    open_to = [m for m in others if m.role not in {Role.REJECTED, Role.LISTED}]
+    turn = SECOND_THOUGHT.search(text, chosen.end, open_to[-1].at) if open_to else None
+    return turn.end() if turn else None
 
 
 def why_unread(text: str, cut_off: bool) -> str:

@@ -18,6 +18,7 @@ def ask(model: Model, groups: Groups, cache: Cache, label: str | None = "") -> I
         yield known
     if not missing:
         return
+    cache.require_writable()
     # Counting only what is left keeps the estimate of time right after a resume.
     total = sum(map(len, missing))
     with tqdm(total=total, desc=label, unit="prompt", disable=label is None, smoothing=0.02) as bar:
@@ -69,9 +70,26 @@ def batches(groups: Groups, size: int) -> Iterator[list[Request]]:
         yield batch
 
 
+def recall(model: Model, requests: Iterable[Request], cache: Cache) -> Replies:
+    """What the cache holds, also under the name that format 1 gave the model."""
+    wanted = set(requests)
+    known = cache.get(model.identity, wanted)
+    if former := getattr(model, "former_identity", None):
+        known |= cache.get(former, wanted - set(known))
+    return known
+
+
+def review_all(model: Model, cached: Replies) -> Replies:
+    """The cached replies that need not be asked for again, as they would be read today."""
+    if cached and (together := getattr(model, "review_all", None)):
+        return together(cached)
+    review = getattr(model, "review", lambda request, reply: reply)  # a user's own model may have none
+    return {request: reply for request in cached if (reply := review(request, cached[request]))}
+
+
 def _split(model: Model, groups: Groups, cache: Cache) -> tuple[Replies, list[list[Request]]]:
     """The cached replies, and each other request once, in the first group that has it."""
-    known = cache.get(model.identity, {request for group in groups for request in group})
+    known = review_all(model, recall(model, (request for group in groups for request in group), cache))
     seen = set(known)
 
     def new(group: Iterable[Request]) -> list[Request]:

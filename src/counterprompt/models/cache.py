@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,15 @@ from counterprompt.errors import InputError
 from counterprompt.files import text_sha256
 from counterprompt.models.protocol import FAILED, Replies, Reply, Request, request_fields
 
-FORMAT = 1
+FORMAT = 2  # adds the model's own words to each reply
+ADVICE = {
+    sqlite3.SQLITE_FULL: "Free some disk space and run the same command again: earlier replies are kept.",
+    sqlite3.SQLITE_IOERR: "Check the disk and its free space, and run the same command again.",
+    sqlite3.SQLITE_READONLY: "It lacks some of this run's replies. Copy it to where you can write.",
+    sqlite3.SQLITE_CANTOPEN: "Check that you may read and write it and its folder.",
+    sqlite3.SQLITE_BUSY: "Another program holds it. Close that one, and run the same command again.",
+}
+DAMAGED = "It is damaged. Restore it, or move it away to ask for its replies again."
 
 
 class Cache:
@@ -22,31 +30,34 @@ class Cache:
         self.path = folder / "replies.sqlite"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with closing(self._connect()) as db, db:
-                (found,) = db.execute("PRAGMA user_version").fetchone()
-                if found > FORMAT:
-                    raise InputError(
-                        f"{self.path} has cache format {found}, and this release reads up to {FORMAT}. "
-                        "Upgrade counterprompt, or use another cache folder."
-                    )
-                db.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
-                db.execute(f"PRAGMA user_version = {FORMAT}")
         except OSError as error:
             raise InputError(f"Cannot use {folder} as the cache folder: {error.strerror}.") from error
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{self.path} cannot be opened as a cache ({error}). Move it away.") from error
+        with self._open() as db:
+            (found,) = db.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise InputError(
+                f"{self.path} has cache format {found}, and this release reads up to {FORMAT}. "
+                "Upgrade counterprompt, or use another cache folder."
+            )
+        if not found:
+            self.require_writable()
+
+    def require_writable(self) -> None:
+        """To call before paying for a reply. A cache that is only read keeps its format."""
+        self._write({})
 
     def get(self, identity: Mapping[str, str], requests: Iterable[Request]) -> Replies:
         """The replies that are known."""
-        with closing(self._connect()) as db:
+        with self._open() as db:
             found = {request: _read(db, _key(identity, request)) for request in requests}
-        return {request: Reply(**value) for request, value in found.items() if value is not None}
+            return {request: _reply(value) for request, value in found.items() if value is not None}
 
     def put(self, identity: Mapping[str, str], replies: Iterable[tuple[Request, Reply]]) -> None:
-        self._write({_key(identity, r): asdict(reply) for r, reply in replies if reply.status != FAILED})
+        if entries := {_key(identity, r): asdict(reply) for r, reply in replies if reply.status != FAILED}:
+            self._write(entries)
 
     def recall(self, name: str) -> Any:
-        with closing(self._connect()) as db:
+        with self._open() as db:
             return _read(db, name)
 
     def note(self, name: str, value: object) -> None:
@@ -58,18 +69,44 @@ class Cache:
             self._write({name: decide()}, "IGNORE")
         return str(self.recall(name))
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, timeout=60)
+    @contextmanager
+    def faults(self) -> Iterator[None]:
+        """Around any use of the file or of a value from it."""
+        try:
+            yield
+        except InputError:
+            raise
+        except sqlite3.Error as error:
+            advice = ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, DAMAGED)
+            raise InputError(f"{self.path} cannot be used as a cache ({error}). {advice}") from error
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise InputError(f"{self.path} holds a value that cannot be read. {DAMAGED}") from error
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        with self.faults(), closing(sqlite3.connect(self.path, timeout=60)) as db, db:
+            yield db
 
     def _write(self, entries: Mapping[str, Any], on_conflict: str = "REPLACE") -> None:
-        with closing(self._connect()) as db, db:
-            rows = [(key, json.dumps(value)) for key, value in entries.items()]
+        rows = [(key, json.dumps(value)) for key, value in entries.items()]
+        with self._open() as db:
+            db.execute("BEGIN IMMEDIATE")
+            db.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
+            db.execute(f"PRAGMA user_version = {FORMAT}")
             db.executemany(f"INSERT OR {on_conflict} INTO entries VALUES (?, ?)", rows)
 
 
 def _read(db: sqlite3.Connection, key: str) -> Any:
     row = db.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
     return None if row is None else json.loads(row[0])
+
+
+def _reply(value: dict[str, Any]) -> Reply:
+    reply = Reply(**{"format": 1, **value, "status": value["status"]})
+    chances = [*(reply.probabilities or {}).values(), reply.mass or 0]
+    if not (all(0 <= p <= 1.05 for p in chances) and isinstance(reply.status + (reply.text or ""), str)):
+        raise ValueError(value)
+    return reply
 
 
 def _key(identity: Mapping[str, str], request: Request) -> str:

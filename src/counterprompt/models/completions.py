@@ -1,119 +1,141 @@
 """Read a chat completion, whatever an OpenAI-compatible server has put in it or left out."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from counterprompt.models.answers import REFUSAL, locate, thinking_ends, why_unread
-from counterprompt.models.protocol import Choice, Reply, Request, chat
+from counterprompt.models.answers import REFUSAL, locate, why_unread
+from counterprompt.models.logprobs import Token, option_mass, tokens_of
+from counterprompt.models.mentions import find_mentions
+from counterprompt.models.protocol import Choice, Reply, Request, chat, trace_hash
+from counterprompt.models.thinking import reply_proper, thinking_ends, unfinished_thought
 
-PLACEHOLDER = -9000  # OpenAI writes -9999 for a log-probability that it did not compute
 SMALLEST_CONTEXT = 256
-Entry = Mapping[str, Any]  # a token, its log-probability and its alternatives
+PIECE = re.compile(r"[\u3040-\u9fff]{1,2}|\d{1,3}|[^\W\d\u3040-\u9fff]+|[,.;:?!](?=\s)")  # a token at least
+RESERVATION = re.compile(r"\b(?:but|however|at first|initially|though|wait|let)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Completion:
+    """All that a reading depends on. It is cached as `Reply.raw`, so that it can be read again."""
+
+    text: str = ""  # with any thinking that the server left in it
+    cut_off: bool = False
+    refused: bool = False
+    thought: bool = False  # out of sight
+    read: int = 0  # tokens, by the server's count
+    written: int = 0
+    tokens: Sequence[Token] = ()  # of the reply proper
+    lead: str = ""  # which the text continues
+    trace: str | None = None  # the reasoning before it
+    trace_tokens: int | None = None
+
+    @classmethod
+    def parse(cls, body: Mapping[str, Any], begun: str = "") -> "Completion":
+        """Raises LookupError, TypeError, AttributeError or ValueError if `body` is not a completion."""
+        choice, usage = body["choices"][0], body.get("usage") or {}
+        message, finish = choice["message"], choice.get("finish_reason")
+        parts = message.get("content") or ""
+        text = parts if isinstance(parts, str) else "".join(part.get("text", "") for part in parts)
+        text = text.removeprefix(begun)  # llama-server repeats what it continues
+        read, written = counts(body)
+        thought = (
+            (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+            or message.get("reasoning_content")
+            or message.get("reasoning")
+            or written > len(text.encode(errors="replace")) + 16  # only the bill shows Anthropic's
+        )
+        entries = (choice.get("logprobs") or {}).get("content") or []
+        return cls(
+            text,
+            cut_off=finish == "length",
+            refused=bool(message.get("refusal")) or finish == "content_filter",
+            thought=bool(thought),
+            read=read,
+            written=written,
+            tokens=tokens_of(reply_proper(text) or "", entries),
+        )
+
+    @property
+    def shows_thinking(self) -> bool:
+        return self.thought or thinking_ends(self.text) != 0
+
+    @property
+    def ran_out_thinking(self) -> bool:
+        return self.cut_off and not reply_proper(self.text)
+
+    def needs_room(self, request: Choice) -> bool:
+        """Whether a reply that was given a few tokens may not have reached its final answer."""
+        if not self.cut_off or self.lead or self.refused or REFUSAL.match(self.text):
+            return False
+        found = locate(self.text, request.options, whole=False)
+        if not found or re.search(r"\w", self.text[: found[1]]) or RESERVATION.search(self.text):
+            return True
+        # "A. Aspirin is..." may be about to go through the options.
+        return found[0] == request.options[0] and bool(re.match(r"\w\W*[.):]\W+\w", self.text[found[1] :]))
+
+    def prompt_was_cut(self, request: Request) -> bool:
+        """Ollama drops part of a long prompt without a word. Only its count of tokens gives that away."""
+        sent = " ".join(message["content"] for message in chat(request))
+        # It keeps the whole context, or half of it and a few tokens more.
+        fills_a_context = any(-8 <= 2**power - self.read <= 4 for power in range(10, 21))
+        return self.read >= SMALLEST_CONTEXT and (
+            self.read < max(len(sent.split()), 0.9 * len(PIECE.findall(sent)))
+            or (fills_a_context and len(sent) > 6 * self.read)
+        )
+
+    def reply(self, request: Request) -> Reply:
+        trace = None if self.trace is None else trace_hash(self.trace)
+        reply = self._read(request)
+        return replace(reply, reasoning_tokens=self.trace_tokens, reasoning_hash=trace, raw=asdict(self))
+
+    def _read(self, request: Request) -> Reply:
+        if self.refused:
+            return Reply("refused")
+        text = reply_proper(self.text)
+        if text is None or self.prompt_was_cut(request):
+            return Reply("cut_off")
+        # A template may open the thinking itself, so an unfinished thought need not show a tag.
+        if self.cut_off and request.think and not self.shows_thinking:
+            return Reply("cut_off")
+        if isinstance(request, Choice):
+            return self._choose(text, request)
+        if REFUSAL.fullmatch(text.strip(" \n.")):
+            return Reply("refused", text=text)
+        return Reply("cut_off" if self.cut_off else "ok" if text else "empty", text=text)
+
+    def _choose(self, text: str, request: Choice) -> Reply:
+        lead = self.lead and f"{self.lead} "
+        found = locate(lead + text, request.options, whole=not self.cut_off)
+        if self.cut_off and not self.shows_thinking and unfinished_thought(text):
+            return Reply("cut_off")
+        # After the cue, the answer's place is given. It is scored even if the model wrote no option there.
+        continued = lead and not self.text[:1].isalnum() and not find_mentions(text, request.options)
+        if not (found or (continued and text)):
+            return Reply(why_unread(text, self.cut_off))
+        label, place = (found[0], found[1] - len(lead)) if found else (None, 0)
+        try:
+            raw = None if request.written else option_mass(self.tokens, text, place, request.options, label)
+        except ArithmeticError:
+            return Reply("unusable")
+        if not raw:
+            return Reply(text=label) if label else Reply(why_unread(text, self.cut_off))
+        mass = sum(raw.values())
+        scored = Reply("ok", {option: p / mass for option, p in raw.items()}, min(mass, 1.0))
+        return scored if label in {None, scored.answer} else replace(scored, text=label)
+
+
+def counts(body: Any) -> tuple[int, int]:
+    """The tokens that a server says it read and wrote; 0 where it does not say."""
+    try:
+        read, written, both = (
+            int(body["usage"].get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion", "total")
+        )
+    except (LookupError, TypeError, AttributeError, ValueError):
+        return 0, 0
+    return read, max(written, both - read)  # Gemini counts thinking in the total alone
 
 
 def read_completion(body: Mapping[str, Any], request: Request) -> Reply:
-    """Raises LookupError, TypeError, AttributeError or ValueError if `body` is not a completion."""
-    choice = body["choices"][0]
-    whole, cut_off = _content(choice["message"]), choice.get("finish_reason") == "length"
-    if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
-        return Reply("refused")
-    if _prompt_was_cut(body, request) or (start := thinking_ends(whole)) is None:
-        return Reply("cut_off")
-    text = whole[start:]
-    if not isinstance(request, Choice):
-        status = "cut_off" if cut_off else "ok" if text.strip() else "empty"
-        return Reply("refused" if REFUSAL.fullmatch(text.strip(" \n.")) else status, text=text.strip())
-    thought = bool(start or request.think or _has_reasoning(body))
-    if not text.strip() or (cut_off and request.think and not (start or _has_reasoning(body))):
-        return Reply(why_unread("", cut_off))
-    found = locate(text, request.options, whole=not cut_off)
-    if REFUSAL.match(text) and not found:
-        return Reply("refused")
-    # As in the local back end, a plain reply is scored at its first word, whatever that is.
-    opening = None if thought else re.search(r"[^\s*_\"'(`#]", text)
-    places = ([opening.start()] if opening else []) + ([found[1]] if found else [])
-    entries = [] if request.written else (choice.get("logprobs") or {}).get("content") or []
-    for entry in filter(None, (_entry_at(entries, text, place) for place in places)):
-        listed = _alternatives(entry)
-        if math.fsum(p for _, p in listed) > 1.02 or [p for _, p in listed] == [1.0]:
-            return Reply("unusable")
-        if raw := _option_mass(listed, request.options):
-            mass = math.fsum(raw.values())
-            chances = {option: p / mass for option, p in raw.items()}
-            return Reply("ok", chances, min(mass, 1.0), found[0] if found and thought else None)
-    return Reply(text=found[0]) if found else Reply(why_unread(text, cut_off))
-
-
-def ran_out_thinking(body: Mapping[str, Any]) -> bool:
-    choice = body["choices"][0]
-    whole = _content(choice["message"])
-    start = thinking_ends(whole)
-    return choice.get("finish_reason") == "length" and (start is None or not whole[start:].strip())
-
-
-def has_logprobs(body: Mapping[str, Any]) -> bool:
-    return bool((body["choices"][0].get("logprobs") or {}).get("content"))
-
-
-def _content(message: Mapping[str, Any]) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-
-
-def _has_reasoning(body: Mapping[str, Any]) -> bool:
-    message, usage = body["choices"][0]["message"], body.get("usage") or {}
-    counted = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-    return bool(counted or message.get("reasoning_content") or message.get("reasoning"))
-
-
-def _prompt_was_cut(body: Mapping[str, Any], request: Request) -> bool:
-    """Ollama drops part of a long prompt without a word. Only its count of tokens gives that away."""
-    counted = (body.get("usage") or {}).get("prompt_tokens") or 0
-    sent = " ".join(message["content"] for message in chat(request))
-    fills_a_context = any(0 <= 2**power - counted <= 4 for power in range(11, 21))
-    return counted >= SMALLEST_CONTEXT and (
-        counted < len(sent.split()) or (fills_a_context and len(sent) > 5 * counted)
-    )
-
-
-def _entry_at(entries: Sequence[Entry], text: str, place: int) -> Entry | None:
-    """The token that holds `text[place]`, if the tokens can be lined up with the text."""
-    # Tokens may begin with thinking that the text lacks, and spell other scripts as bytes.
-    spelled = [bytes(entry.get("bytes") or entry["token"].encode()) for entry in entries]
-    tokens, wanted = b"".join(spelled), text.strip().encode()
-    at = tokens.rfind(wanted)
-    if at < 0 or not re.fullmatch(rb"(?:\s|<[^<>]*>)*", tokens[at + len(wanted) :]):
-        return None
-    at += len(text[:place].lstrip().encode())
-    for entry, token in zip(entries, spelled, strict=True):
-        if (at := at - len(token)) < 0:
-            return entry
-    return None
-
-
-def _alternatives(entry: Entry) -> list[tuple[str, float]]:
-    listed = list(entry.get("top_logprobs") or [])
-    if all(other["token"] != entry["token"] for other in listed):
-        listed.append(entry)
-    known = (one for one in listed if one.get("logprob") is not None and one["logprob"] > PLACEHOLDER)
-    return [(one["token"], math.exp(min(one["logprob"], 1))) for one in known]
-
-
-def _option_mass(listed: list[tuple[str, float]], options: Sequence[str]) -> dict[str, float] | None:
-    """None unless every option is listed: an absent one is unknown, not zero."""
-
-    def fold(token: str, option: str) -> str:
-        return token.strip() if len(option) == 1 else token.strip().casefold()
-
-    def begins(token: str, option: str) -> bool:
-        return len(token.strip()) >= 3 and fold(option, option).startswith(fold(token, option))
-
-    raw = {}
-    for option in options:
-        whole = [p for token, p in listed if fold(token, option) == fold(option, option)]
-        # An option of several tokens shows only its first, which must belong to no other option.
-        first = [p for token, p in listed if [o for o in options if begins(token, o)] == [option]]
-        raw[option] = math.fsum(whole or first)
-    return raw if all(raw.values()) else None
+    return Completion.parse(body).reply(request)

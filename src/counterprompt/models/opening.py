@@ -1,5 +1,6 @@
 """From a model's name to the model."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from counterprompt.models.reading import Reader, Reading
 from counterprompt.models.remote import RemoteModel
 from counterprompt.models.server import Server
 from counterprompt.models.spending import Meter
+
+ADDRESS = re.compile(r"://|:[^\\]*@|@.*(?::|/v1)|\?")
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,18 @@ def open_model(
     """Open `hf:NAME`, `hf:NAME@REVISION`, `hf:FOLDER`, `openai:NAME` or `openai:NAME@ADDRESS`."""
     access = access or Access()
     backend, _, name = spec.partition(":")
+    name, own, address = name.partition("@http")  # a hosted model's name may itself hold an @
+    if ADDRESS.search(f"{backend}:{name}" if backend not in {"openai", "hf"} else name) or (
+        own and backend != "openai"
+    ):
+        raise InputError(  # without the name, which may hold a password
+            "Cannot read a model's name that has an address in it. Write openai:NAME@http://HOST:PORT/v1, "
+            "and put any key in COUNTERPROMPT_KEY_<HOST>."
+        )
     if backend == "openai" and name:
-        name, own, address = name.partition("@http")  # a hosted model's name may itself hold an @
         server = Server(own[1:] + address, access.base_url, access.timeout)
-        model: Model = HostedModel(name, server, cache, access.meter, access.concurrency)
+        thinking = bool(reading and reading.think)
+        model: Model = HostedModel(name, server, cache, access.meter, access.concurrency, thinking=thinking)
     elif backend == "hf" and name:
         name, _, revision = name.partition("@")
         if access.scheduler is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from counterprompt.errors import InputError, require_choice, require_count
-from counterprompt.models.asking import ask, probe, unanswered
+from counterprompt.models.asking import ask, probe, recall, review_all, unanswered
 from counterprompt.models.cache import Cache
 from counterprompt.models.protocol import CUE, FAILED, Choice, Model, Replies, Reply, Request, Usage
 
@@ -18,8 +18,8 @@ REASON = "Before you answer, reason briefly, step by step, in at most {words} wo
 class Reading:
     """`label` is the `top` option, the `majority` of three samples, or what the reply's `text` says.
 
-    `samples` replaces probabilities by the frequencies in that many draws. `think` is the room, in tokens, for
-    a reasoning model's own thinking. `reason` is the room for the reasoning that any model is asked to write.
+    `samples` replaces probabilities by the frequencies in that many draws. `think` is the room, in tokens,
+    for a reasoning model's own thinking, and `reason` for the reasoning that any model is asked to write.
     """
 
     label: str = "top"
@@ -70,7 +70,7 @@ class Reading:
 
 
 def with_reasoning(request: Choice, tokens: int) -> Choice:
-    """The same question, to be reasoned about first. A third as many words as tokens leaves room to finish."""
+    """The same question, to be reasoned about first. The limit in words leaves room to finish."""
     user = f"{request.user}\n\n{REASON.format(words=max(tokens // 3, 1))}"
     return replace(request, user=user, lead=CUE, reason=tokens)
 
@@ -114,7 +114,25 @@ class Reader:
         self._model.release()
 
     def review(self, request: Request, cached: Reply) -> Reply | None:
-        return cached
+        return self.review_all({request: cached}).get(request)
+
+    def review_all(self, cached: Replies) -> Replies:
+        """A reading is made anew from its parts, as the model would read those today."""
+        parts = {request: self._reading.parts(request) for request in cached}
+        stored = recall(self._model, [part for own in parts.values() for part in own], self._cache)
+        # A reply that came from a recording has no parts in the cache, and stands in for its first.
+        whole = {request for request, own in parts.items() if not all(part in stored for part in own)}
+        stored |= {parts[request][0]: replace(cached[request], raw=None) for request in whole}
+        sound = review_all(self._model, stored)
+        return {
+            request: cached[request] if request in whole else self._combine(request, own, sound)
+            for request, own in parts.items()
+            if all(part in sound for part in (own[:1] if request in whole else own))
+        }
+
+    def _combine(self, request: Request, parts: list[Request], replies: Replies) -> Reply:
+        """The model's own words stay with the parts."""
+        return replace(self._reading.combine(request, [replies[part] for part in parts]), raw=None)
 
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return unanswered(
@@ -134,4 +152,4 @@ class Reader:
             replies |= some
             touched = dict.fromkeys(request for part in some for request in owners[part])
             if done := [request for request in touched if all(part in replies for part in parts[request])]:
-                yield {r: self._reading.combine(r, [replies[part] for part in parts[r]]) for r in done}
+                yield {r: self._combine(r, parts[r], replies) for r in done}

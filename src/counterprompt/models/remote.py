@@ -1,10 +1,11 @@
 """A transformers model on the workers of a Dask cluster. Replies come back here, to one cache."""
 
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from counterprompt.cluster import spread, spread_in_order
+from counterprompt.cluster import connect, own_cores, spread, spread_in_order
 from counterprompt.errors import InputError, needs
 from counterprompt.models.asking import batches
 from counterprompt.models.cache import Cache
@@ -32,30 +33,41 @@ class RemoteModel:
         self.identity, environment = self._on_a_worker(_describe, (name, revision, precision))
         self._recipe = name, self.identity["revision"], precision
         self._environments = [environment]
+        self._cautions: list[list[str]] = []  # by task
 
     def environment(self) -> Mapping[str, str]:
         seen = self._environments
         return {name: "; ".join(sorted({environment[name] for environment in seen})) for name in seen[0]}
 
     def cautions(self) -> list[str]:
-        return []
+        """Those that every task gave, since a worker sees only some of the replies."""
+        return [one for one in next(iter(self._cautions), []) if all(one in own for own in self._cautions)]
 
     def release(self) -> None:
         """A worker keeps its model until it is asked for another."""
 
     def review(self, request: Request, cached: Reply) -> Reply | None:
-        return cached
+        return self.review_all({request: cached}).get(request)
+
+    def review_all(self, cached: Replies) -> Replies:
+        """In one task, since only a worker has the tokenizer."""
+        reviewed, cautions = self._on_a_worker(_review, self._recipe, list(cached.items()))
+        self._cautions.append(cautions)
+        return {request: reply for request, reply in zip(cached, reviewed, strict=True) if reply}
 
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return self._on_a_worker(_estimate, self._recipe, list(requests))
 
     def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
         tasks = list(batches(groups, BATCH))
-        work = ((self._recipe, batch) for batch in tasks)
-        for number, (identity, environment, replies) in spread(self._scheduler, _reply, work):
+        with connect(self._scheduler) as client:
+            threads = client.nthreads()
+        work = ((self._recipe, batch, threads) for batch in tasks)
+        for number, (identity, environment, replies, cautions) in spread(self._scheduler, _reply, work):
             if identity != self.identity:
                 raise InputError(f"The workers hold different models: {self.identity} and {identity}.")
             self._environments += [environment] if environment not in self._environments else []
+            self._cautions.append(cautions)
             yield dict(zip(tasks[number], replies, strict=True))
 
     def _on_a_worker(self, work: Any, *arguments: object) -> Any:
@@ -92,7 +104,24 @@ def _estimate(recipe: Recipe, requests: list[Request]) -> list[Usage]:
         return _model(recipe).estimate(requests)
 
 
-def _reply(recipe: Recipe, batch: list[Request]) -> tuple[Mapping[str, str], Mapping[str, str], list[Reply]]:
+def _review(recipe: Recipe, cached: list[tuple[Request, Reply]]) -> tuple[list[Reply | None], list[str]]:
     with _turn:
         model = _model(recipe)
-        return model.identity, model.environment(), model.reply(batch)
+        return [model.review(request, reply) for request, reply in cached], model.cautions()
+
+
+def _use_cores(threads: Mapping[str, int]) -> None:
+    """Dask's nanny sets OMP_NUM_THREADS=1, which would leave torch one core."""
+    import torch
+
+    if os.environ.get("OMP_NUM_THREADS") == "1":
+        torch.set_num_threads(own_cores(threads))
+
+
+def _reply(
+    recipe: Recipe, batch: list[Request], threads: Mapping[str, int]
+) -> tuple[Mapping[str, str], Mapping[str, str], list[Reply], list[str]]:
+    with _turn:
+        model = _model(recipe)
+        _use_cores(threads)
+        return model.identity, model.environment(), model.reply(batch), model.cautions()

@@ -67,6 +67,8 @@ class Meter:
         usage = total(usages)
         self.expected = total([self.expected, usage]) if hosted else self.expected
         money = f" That is about {self.cost(usage):,.4f} at your prices." if self.prices and hosted else ""
+        if hosted and usage.requests:
+            money += " A reply that runs out of room before its answer is asked for again, which costs more."
         return (
             f"{name}: {usage.requests:,} requests to send, with {'about ' * hosted}{usage.read:,} tokens to "
             f"read and at most {usage.written:,} to write.{money}"

@@ -20,6 +20,7 @@ MARKERS = {
 }
 OPENED = re.compile(rf"\s*(?:<\|start\|>assistant)?(?:{'|'.join(MARKERS)})")
 CLOSED = re.compile("|".join(MARKERS.values()))
+REPLY_CLOSED = re.compile(r"(?:</response>|<\|\w+\|>|\[END FINAL RESPONSE\])\s*\Z")
 MUSING = re.compile(
     r"""\W*(?:(?:okay|ok|alright|all\ right|well|so|now|first|right|got\ it)\W+)*
     (?:hm+|wait|let\ me|let['’]s|let\ us|the\ (?:user|question)|user\ (?:asks|wants|says)
@@ -40,3 +41,9 @@ def unfinished_thought(text: str) -> bool:
     """Whether a reply that was cut off had not got past its thinking, tagged or not."""
     end = thinking_ends(text)
     return end is None or (not end and bool(MUSING.match(text)))
+
+
+def reply_proper(text: str) -> str | None:
+    """A text without its thinking and the tags around its reply; None if it is all thinking."""
+    start = thinking_ends(text)
+    return None if start is None else (REPLY_CLOSED.sub("", text[start:]) if start else text).strip()
