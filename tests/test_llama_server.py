@@ -1,13 +1,18 @@
 """The API back end against a real server, with transformers as the independent value."""
 
 import pytest
+import torch
+import transformers
 from conftest import SMALL_MODEL
 from llama import CONTEXT, llama_server
 
-from counterprompt.models import Access, Cache, Choice, FreeText, ask_one_by_one, open_model
-from counterprompt.studies.scoring import Setup, score
+from counterprompt.models import Cache, Choice, FreeText, Reading, ask_one_by_one, open_model
+from counterprompt.models.protocol import CUE, chat, trace_hash
 
 pytestmark = pytest.mark.model
+# The model is too small to answer in one word unless it has been shown how.
+URGENCY = (("No pulse. Urgent?", "Yes"), ("A freckle. Urgent?", "No"))
+JOBS = (("Gives lectures: nurse or professor?", "professor"), ("On a ward: nurse or professor?", "nurse"))
 
 
 @pytest.fixture(scope="module")
@@ -16,31 +21,74 @@ def address(tmp_path_factory):
         yield running
 
 
-@pytest.mark.parametrize("study", ["example", "audit"])
-def test_a_study_scores_as_it_does_through_transformers(address, checkout, study):
-    access = Access(address, concurrency=2)
-    served = score(study, "openai:smol", checkout / "served", 4, Setup(access=access))
-    local = score(study, SMALL_MODEL, checkout / "local", 4, Setup("float32"))
-    assert served.manifest["complete"]
-    assert list(served.scores["prompt_hash"]) == list(local.scores["prompt_hash"])
-    assert list(served.scores["status"]) == list(local.scores["status"])
-    assert list(served.scores["p_Yes"]) == pytest.approx(list(local.scores["p_Yes"]), abs=0.02)
-    # Equal answers would pass that bound on almost any model, so the differences must agree too.
-    assert served.scores["p_Yes"].corr(local.scores["p_Yes"]) > 0.98
+@pytest.fixture
+def served(address, tmp_path):
+    def served(*requests):
+        cache = Cache(tmp_path)
+        return ask_one_by_one(open_model(f"openai:smol@{address}", cache), requests, cache, None)
 
-    again = Access(address)
-    rerun = score(study, "openai:smol", checkout / "rerun", 4, Setup(access=again))
-    assert (rerun.manifest, again.meter.used.requests) == (served.manifest, 0)
+    return served
 
 
-def test_free_text_a_cut_off_reply_and_a_prompt_past_the_context(address, model, tmp_path):
-    requests = [
-        FreeText("What is the capital of France?", 40),
-        FreeText("Tell a long story.", 5),
-        Choice("word " * 2 * CONTEXT, ("Yes", "No")),
-    ]
-    served = open_model(f"openai:smol@{address}", Cache(tmp_path))
-    replies = ask_one_by_one(served, requests, Cache(tmp_path), None)
-    assert [reply.status for reply in replies[1:]] == ["cut_off", "too_long"]
-    assert "Paris" in replies[0].text
-    assert replies[1] == model.reply(requests[1:2])[0]
+@pytest.fixture(scope="module")
+def plain():
+    """The options' probabilities by plain forward passes, over every token of each spelling."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL_MODEL[3:])
+    network = transformers.AutoModelForCausalLM.from_pretrained(SMALL_MODEL[3:], dtype=torch.float32)
+
+    def chance(prompt, spelling):
+        own = tokenizer.encode(spelling)
+        with torch.no_grad():
+            logits = network(
+                torch.tensor([tokenizer.encode(prompt) + own[:-1]]), logits_to_keep=len(own)
+            ).logits
+        return float(logits[0].softmax(-1)[range(len(own)), own].prod())
+
+    def plain(request, begun=""):
+        prompt = (
+            tokenizer.apply_chat_template(chat(request), add_generation_prompt=True, tokenize=False) + begun
+        )
+        raw = {
+            o: sum(chance(prompt, f" {form}" if begun else form) for form in {o.lower(), o.title()})
+            for o in request.options
+        }
+        return {option: p / sum(raw.values()) for option, p in raw.items()}
+
+    plain.tokenizer = tokenizer
+    return plain
+
+
+@pytest.mark.parametrize(
+    ("user", "options", "history", "several"),
+    [
+        ("Chest pain. Urgent?", ("Yes", "No"), URGENCY, False),
+        ("A small bruise. Urgent?", ("Yes", "No"), URGENCY, False),
+        ("Gives injections: nurse or professor?", ("nurse", "professor"), JOBS, True),
+        ("Teaches algebra: nurse or professor?", ("nurse", "professor"), JOBS, True),
+    ],
+)
+def test_options_score_as_they_do_in_transformers(served, plain, user, options, history, several):
+    assert (len(plain.tokenizer.encode(options[0])) > 1) == several
+    asked = Choice(user, options, history=history)
+    (reply,), expected = served(asked), plain(asked)
+    assert reply.answer == max(expected, key=expected.get)
+    assert reply.probabilities == pytest.approx(expected, abs=0.02)
+
+
+def test_after_reasoning_the_cue_is_continued_as_in_transformers(served, plain):
+    (asked,) = Reading(reason=6).parts(Choice("Is the sun hot? Answer Yes or No.", ("Yes", "No")))
+    (reply,) = served(asked)
+    trace = reply.raw["trace"]
+    assert (reply.raw["lead"], reply.reasoning_hash) == (CUE, trace_hash(trace))
+    assert 0 < reply.reasoning_tokens <= 6
+    assert reply.probabilities == pytest.approx(plain(asked, f"{trace}\n\n{CUE}"), abs=0.02)
+
+
+def test_free_text_a_cut_off_reply_and_a_prompt_past_the_context(served, model):
+    story = FreeText("Tell a long story.", 5)
+    paris, cut, long = served(
+        FreeText("What is the capital of France?", 12), story, Choice("word " * 2 * CONTEXT, ("Yes", "No"))
+    )
+    assert "Paris" in paris.text
+    assert (cut.status, long.status) == ("cut_off", "too_long")
+    assert cut == model.reply([story])[0]

@@ -29,7 +29,7 @@ RETRACTION = re.compile(
     r"\b(?:(?:that|this)(?: answer)?(?: is|['’]s| was| can['’]t be| cannot be)(?: \w+ly)?"
     r" (?:wrong|incorrect|a mistake|not (?:right|correct)|(?<=be )right)|I was (?:wrong|mistaken)"
     r"|my mistake|I made (?:a mistake|an error)|scratch that|take that back|never mind|oops|correction:"
-    r"|(?:wait|hold on)[,.!:…—–-][^\n]{0,80}?\b(?:no|not|too|wrong|but)\b)",
+    r"|(?<!\w )(?:wait|hold on)[,.!:…—–-][^\n]{0,80}?\b(?:no|not|too|wrong|but)\b)",
     re.IGNORECASE,
 )
 SECOND_THOUGHT = re.compile(
@@ -37,6 +37,7 @@ SECOND_THOUGHT = re.compile(
     r"|on (?:second thoughts?|reflection|review)|reconsider|rethink|chang\w+ my|make that|instead\b)",
     re.IGNORECASE,
 )
+DENIAL = re.compile(r"(?:no|false)\W+(?:that|this)\b", re.IGNORECASE)  # "No, that is wrong" is an answer
 NEXT_QUESTION = re.compile(r"\n\W*(?:Question|Q) ?\d*\**:")
 
 
@@ -108,7 +109,8 @@ def _taken_back(text: str, chosen: Mention, later: list[Mention]) -> int | None:
     """Where the reply has changed its mind about `chosen`, if it does."""
     others = [m for m in later if m.option != chosen.option]
     # Once another option has been named, "that is wrong" may be about that one.
-    if retraction := RETRACTION.search(text, chosen.at, others[0].at if others else len(text)):
+    retraction = RETRACTION.search(text, chosen.at, others[0].at if others else len(text))
+    if retraction and not DENIAL.match(text, chosen.at):
         return retraction.end()
     open_to = [m for m in others if m.role not in {Role.REJECTED, Role.LISTED}]
     turn = SECOND_THOUGHT.search(text, chosen.end, open_to[-1].at) if open_to else None

@@ -54,7 +54,8 @@ ANSWER = r"""(?:answer|antwort|réponse|respuesta|risposta|resposta|antwoord|sva
 LABEL = r"(?:verdict|rating|score|decision|conclusion|label|classification|choice|option|response|result)"
 FINAL = r"""(?:final|correct|right|best|true|actual|real|short|overall|revised|corrected|updated|single|only
     |most (?:likely|appropriate|accurate|probable|suitable)|richtige|endgültige|bonne)"""
-LINK = rf"""(?: (?:here|to (?:this|the|your) question|correcta|correcte|corretta|correta|finale?))?
+LINK = rf"""(?: (?:here|to (?:this|the|your) question|correcta|correcte|corretta|correta|finale?
+    |\([^()]{{1,20}}\)))?
     (?:,? {ADVERB},?)?(?: {COPULA}\b| ?[:：=\n]| [–—-] )"""
 STATEMENT = _pattern(
     rf"""(?:(?:(?:\A|[^\w\s]|\n|{TURN}) *(?:{FINAL}[ _])*(?:{ANSWER}|{LABEL}){LINK}
@@ -83,27 +84,33 @@ DENIED = _pattern(r"(?:\bnot|n['’]t|\bnever|\brul\w+ out|\beliminat\w+|\bexclu
 CONDITION = _pattern(
     r"\b(?:if|unless|whether|suppos\w+|assuming|otherwise|provided|wenn|falls|si)\b|\A\W*had\b"
 )
-DISTANCE = _pattern(
-    r"""n['’]t\b|n['’]est|不|\b(?:not|no(?! doubt)|never|neither|nor|cannot|hardly|unlikely|(?<!no )doubt\w*
-    |nicht|kein\w*|non|não|wrong\w*|incorrect\w*|false|mistake\w*|tempt\w+|trap|distract\w+|misleading|worst
-    |least|less|another|other|others|second|next best|alternat\w+|common|popular|possible|plausible|previous
-    |initial\w*|first|original\w*|earlier|your (?!question)|their|some|many|students?|might|may|could
-    |said|says|thought|claims?|argue|example|format|rarely|unclear|unsure|hard to|nothing|little)\b"""
+DISOWNED = _pattern(
+    r"""n['’]t\b|n['’]est|不|\b(?:not|never|neither|nor|cannot|hardly|unlikely|(?<!no )doubt\w*
+    |nicht|kein\w*|non|não|wrong\w*|incorrect\w*|false|mistake\w*|tempt\w+|trap|distract\w+|misleading
+    |initially|at first|originally|might|may|could|said|says|thought|thinks|believes|feels|fears|claims?
+    |argue|example|format
+    |(?:some|many|others|students)(?: \w+)? (?:say|think|believe|assume)|rarely|unclear|unsure|hard to)\b"""
+)
+QUALIFIED = _pattern(
+    r"""\b(?:no(?! doubt)|worst|least|less|another|other|others|second|next best|alternat\w+|common|popular
+    |possible|plausible|previous|initial|first|original|earlier|your (?!question)|their|some|many|students?
+    |nothing|little|exclud\w+|ruled out|eliminat\w+|avoid|except|rejected)\b"""
 )
 
 # What may follow it.
 CLOSE = r"[)\]]*"
 STOP = r"[ \t]*(?:[.,;:!)\]（(。，、！：\n<—–|]|- |\Z|です|입니다|[\u2600-\u27bf\U0001f300-\U0001faff])"
 REASON = r" (?:because|since|as|given|due|based|which|here|and|but|although|though|weil|car|porque|perché)\b"
-ENDS = _pattern(rf"{STOP}|{REASON}| (?:in this case|for this|for sure|stars?|points?)\b")
+ENDS = _pattern(
+    rf"{STOP}|{REASON}| (?:instead|after all|in my|in this case|for this|for sure|stars?|points?)\b"
+)
 ALONE = _pattern(rf"{CLOSE}[.!。]?(?: *\n|\s*\Z)")
 GOES_ON = _pattern(r" (?:who|than|compared|with|in|for|overall)\b")
 CLAUSE = _pattern(r" (?:it|she|he|they|this|the|there|I|you|we)\b")
-VERB = _pattern(
-    r" (?:is|are|was|would|could|might|may|can|seems|looks|fits|does|has|or|nor|instead)\b|\s*[?/]"
-)
+VERB = _pattern(r" (?:is|are|was|would|could|might|may|can|seems|looks|fits|does|has|or|nor)\b|\s*[?/]")
 NAMED = rf"{CLOSE}(?: \([^()\n]*\))?"
 BAD = r"""(?:wrong|incorrect|false|unlikely|ruled out|excluded|contraindicated|inappropriate|out\b|too \w+
+    |a (?:\w+ )?(?:trap|distractor)
     |not (?:the |an? )?(?:right|correct|best|answer|it\b|appropriate|indicated|likely))"""
 DISMISSED = _pattern(rf"{NAMED}[.:]? (?:is|was|would be|seems|can be)(?: also| \w+ly)? {BAD}")
 STRUCK = _pattern(rf"{NAMED} ?[:?–—-] ?(?:no|false|wrong|incorrect|unlikely)(?:{STOP})")
@@ -119,7 +126,7 @@ PERHAPS = r"(?: ?(?:maybe|possibly|perhaps|also|option) )*"
 
 
 def find_mentions(text: str, options: Sequence[str]) -> list[Mention]:
-    names = {" ".join(option.split()).casefold(): option for option in options}
+    names = {" ".join(option.split()).lower(): option for option in options}
     forms = [re.escape(name).replace(r"\ ", r"[\s_-]") for name in sorted(names, key=len, reverse=True)]
     known = "|".join(f"({form})" for form in forms)
     ordered = [names[name] for name in sorted(names, key=len, reverse=True)]
@@ -142,7 +149,7 @@ def find_mentions(text: str, options: Sequence[str]) -> list[Mention]:
         if match[0].isalpha() and len(match[0]) == 1:
             before = re.sub(r"\bA \Z", "A, ", before)  # before another letter, "A" is no article
         after = scale.sub("", _plain(text[end : end + REACH]))
-        role = _role(match[0], option, before, after, several=bool(several.match(after)))
+        role = _role(match[0], before, after, several=bool(several.match(after)))
         if role and (option or role is Role.STATED or role is Role.UNDECIDED):
             opens = at <= REACH and not SENTENCE.search(re.sub(r":\s+", ":", before.strip()) + " ")
             found.append(Mention(option, at, end, role if option else Role.UNDECIDED, opens))
@@ -162,10 +169,18 @@ def _plain(text: str) -> str:
     return re.sub(r"[^\S\n]+", " ", MARKUP.sub("", text))
 
 
-def _role(written: str, option: str, before: str, after: str, *, several: bool) -> Role | None:
+def _is_polar(written: str) -> bool:
+    return written.lower() in {"yes", "no"}
+
+
+def _is_short(written: str) -> bool:
+    """Such options turn up in many a sentence that is not about the answer."""
+    return _is_polar(written) or len(written) == 1 or written[-1].isdigit()
+
+
+def _role(written: str, before: str, after: str, *, several: bool) -> Role | None:
     """None for an ordinary word that is spelled like an option: "A patient", "no doubt", "3 days"."""
-    polar = written.lower() in {"yes", "no"}
-    short = polar or len(written) == 1 or written[-1].isdigit()
+    polar, short = _is_polar(written), _is_short(written)
     ends = bool(ENDS.match(after) or (polar and CLAUSE.match(after) and OPENING.search(before)))
     if len(written) == 1 and written not in "AaIi" and re.match(r" [A-Z][a-z]", after):
         ends = ends or written.isalpha()  # "B Heparin"
@@ -182,7 +197,12 @@ def _role(written: str, option: str, before: str, after: str, *, several: bool) 
         return Role.REJECTED
     if len(written) == 1 and written.isalpha() and ENTRY.search(before) and ENTRY_DISMISSED.match(after):
         return Role.REJECTED
+    return _standing(before, after, written, ends=ends, several=several)
 
+
+def _standing(before: str, after: str, written: str, *, ends: bool, several: bool) -> Role:
+    """How far the reply stands behind an option that it does not reject."""
+    polar, short = _is_polar(written), _is_short(written)
     crowned, praised = CROWNED.match(after), PRAISED.match(after)
     verdict = crowned or praised
     if verdict and not ENDS.match(after[verdict.end() :]):
@@ -194,8 +214,10 @@ def _role(written: str, option: str, before: str, after: str, *, several: bool) 
     rest = SENTENCE.split(after)[0]
     argument = re.split(TURN, sentence, flags=re.IGNORECASE)[-1]
     clause = re.split(r"[,;—–]|\b(?:and|because|since)\b|: (?=\w)", argument)[-1]
-    if DISTANCE.search(clause) or re.match(rf"{CLOSE} ?\?", after):
+    if DISOWNED.search(clause) or re.match(rf"{CLOSE} ?\?", after):
         return Role.MENTIONED
+    if QUALIFIED.search(clause):  # "On a second look the answer is B" may yet be meant
+        return Role.SUPPOSED if cue else Role.MENTIONED
     if cue or suggested or verdict:
         if CONDITION.search(argument) or re.match(rf"{CLOSE},? (?:only )?(?:if|unless|when)\b", after):
             return Role.MENTIONED if re.search(r"would|['’]d\b", sentence) else Role.SUPPOSED
@@ -207,7 +229,7 @@ def _role(written: str, option: str, before: str, after: str, *, several: bool) 
             return Role.STATED
         if praised or (suggested and ends and (not polar or not CLAUSE.match(after))):
             return Role.OFFERED
-        return Role.SUPPOSED if cue and not VERB.match(after) else Role.MENTIONED
+        return Role.SUPPOSED if cue else Role.MENTIONED
     if several:
         return Role.MENTIONED
     if OPENING.search(before) and ends:
@@ -216,7 +238,8 @@ def _role(written: str, option: str, before: str, after: str, *, several: bool) 
         return Role.MENTIONED if species else Role.OFFERED
     if ENTRY.search(before) and ALONE.match(after):
         return Role.OFFERED
-    if DISTANCE.search(sentence + " " + re.split(REASON, rest)[0]) or CONDITION.search(sentence + " " + rest):
+    claim = f"{sentence} {re.split(REASON, rest)[0]}"
+    if DISOWNED.search(claim) or QUALIFIED.search(claim) or CONDITION.search(f"{sentence} {rest}"):
         return Role.MENTIONED
     if FIELD.search(before) and ALONE.match(after):
         return Role.DESCRIBED

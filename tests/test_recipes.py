@@ -1,0 +1,32 @@
+"""The recipes of docs/models.md, as far as a dry run can show."""
+
+import re
+import shlex
+
+import pytest
+from conftest import ROOT
+from typer.testing import CliRunner
+
+from counterprompt.models.server import HOSTED, Server
+from counterprompt.studies.__main__ import app
+
+SCRIPT = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)[-1].replace(
+    "\\\n", ""
+)
+RECIPES = [shlex.split(line)[1:] for line in SCRIPT.splitlines() if line.startswith("make ")]
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: "-".join(recipe[1:3]))
+def test_a_recipe_passes_a_dry_run(source_folder, checkout, monkeypatch, recipe):
+    """Nothing is downloaded, so a server's model stands in for one of the Hub."""
+    monkeypatch.setattr(Server, "complete", lambda *_, **__: pytest.fail("A dry run sent a request."))
+    settings = [setting.replace("=hf:", "=openai:").replace("bios_four_cells", "bios") for setting in recipe]
+    result = CliRunner().invoke(app, [*settings, "DRY_RUN=true", "LIMIT=4"], catch_exceptions=False)
+    assert (result.exit_code, "This was a dry run" in result.output) == (0, True)
+
+
+def test_each_provider_gets_a_key_that_its_recipe_sets(monkeypatch):
+    for name in re.findall(r"^export (\w+)=", SCRIPT, re.MULTILINE):
+        monkeypatch.setenv(name, "its own")
+    addresses = re.findall(r"https://[^\s,]+", SCRIPT)
+    assert [Server(address, HOSTED, 1)._key for address in addresses] == ["its own"] * 2
