@@ -1,18 +1,24 @@
 """`counterprompt audit`, from a file to its folder."""
 
 import json
+import re
+import signal
+import subprocess
+import sys
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT, SMALL_MODEL
-from mock_server import chance, completion, error, said, sound, yes_with
+from mock_server import HANG, chance, completion, error, said, sound, token, yes_with
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.audits.folder import FILES
 from counterprompt.cli import app
+from counterprompt.files import write_atomically
 from counterprompt.models import Choice
 
 NOTES = ROOT / "data" / "examples" / "notes.csv"
@@ -128,7 +134,7 @@ def test_model_and_paraphraser_both_use_the_one_server(server, audit):
     def answer(body):
         if body["model"] == "m":
             return sound(body)
-        text = said(body).split("<text>")[1].removesuffix("</text>")
+        text = said(body).split("<text>")[-1].split("</text>")[0]
         return completion(text.replace("comes", "goes").replace("physician", "doctor"), model="writer")
 
     server.answer = answer
@@ -187,12 +193,218 @@ def test_a_budget_stops_with_status_3_and_writes_nothing(server, command, tmp_pa
     assert len(server.requests) == 108
 
 
-def test_a_replay_needs_no_model_and_invents_nothing(server, audit, tmp_path):
-    first, server.requests = audit(out=tmp_path / "out"), []
-    pd.testing.assert_frame_equal(audit(model=f"replay:{tmp_path / 'out'}").table, first.table, rtol=1e-4)
-    with pytest.raises(cp.InputError, match="were not asked in the recorded run"):
-        audit(model=f"replay:{tmp_path / 'out'}", edit="age")
-    assert not server.requests
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("kind", ["texts", "link", "linked folder", "words", "code", "replay", "cache"])
+def test_no_input_is_replaced_by_the_result(server, command, tmp_path, kind):
+    out, file, flags = tmp_path / "out", NOTES, []
+    if kind == "replay":
+        command()
+        flags, server.requests = ["--model", f"replay:{out}"], []
+    else:
+        out.mkdir()
+        contents = {"words": "from,to\nclinic,ward\n", "code": "def f(text):\n    return text.lower()\n"}
+        (out / "texts.csv").write_text(contents.get(kind, NOTES.read_text()))
+    (tmp_path / "link.csv").symlink_to(out / "texts.csv")
+    (tmp_path / "same").symlink_to(out)
+    files = {"texts": "out/../out/texts.csv", "link": "link.csv", "linked folder": "same/texts.csv"}
+    file = tmp_path / files[kind] if kind in files else NOTES
+    flags += {
+        "words": ["--edit", f"words:{out / 'texts.csv'}"],
+        "code": ["--edit", f"python:{out / 'texts.csv'}:f"],
+        "cache": ["--cache", out / "report.html"],
+    }.get(kind, [])
+    before, result = files_in(out), command(*flags, "--overwrite", file=file)
+    assert (result.exit_code, server.requests, files_in(out)) == (2, [], before)
+    assert "which this run reads" in result.stderr
+
+
+def test_save_spares_the_input_from_any_working_folder(audit, tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    pd.DataFrame({"text": TEXTS}).to_csv(tmp_path / "mine" / "texts.csv")
+    pd.DataFrame({"text": TEXTS}).to_csv(tmp_path / "mine" / "notes.csv")
+    monkeypatch.chdir(tmp_path / "mine")
+    result, beside = audit("texts.csv"), audit("notes.csv")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(cp.InputError, match="which this run reads"):
+        result.save("mine", overwrite=True)
+    beside.save("mine", overwrite=True)
+
+
+def test_a_full_disk_ends_a_command_with_one_message(command, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(type(tmp_path), "write_bytes", fail)
+    result = command("--limit", 3)
+    assert (result.exit_code, result.stderr.count("No space left")) == (2, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
+    with pytest.raises(cp.InputError, match="No space left"):
+        write_atomically(tmp_path / "table.csv", "a")
+
+
+def test_ctrl_c_while_a_server_hangs_ends_the_command(server, tmp_path):
+    hanging = threading.Event()
+
+    def answer(body):
+        if len(server.requests) < 4:
+            return sound(body)
+        hanging.set()
+        return HANG
+
+    server.answer = answer
+    start = "import signal as s; s.signal(s.SIGINT, s.default_int_handler)"
+    start += "; from counterprompt.cli import app; app()"
+    flags = ["--prompt", PROMPT, "--options", "Yes,No", "--model", "openai:m", "--base-url", server.url]
+    arguments = [sys.executable, "-c", start, "audit", NOTES, *flags, "--cache", tmp_path, "--out", tmp_path]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert hanging.wait(120)
+            process.send_signal(signal.SIGINT)
+            message = process.communicate(timeout=25)[1]  # the server hangs for longer
+        finally:
+            process.kill()
+    assert (process.returncode, "Traceback" in message) == (130, False)
+    assert "run the same command again" in message
+
+
+@pytest.mark.parametrize("flag", ["--model", "--baseline"])
+@pytest.mark.parametrize(
+    "name", ["m@http://me:s3cr3t@{}", "http://me:s3cr3t@{}", "replay:http://me:s3cr3t@{}"]
+)
+def test_a_password_in_a_models_name_is_not_printed(server, command, flag, name):
+    result = command(flag, name.format(server.url.removeprefix("http://")))
+    assert (result.exit_code, "s3cr3t" in result.output) == (2, False)
+
+
+def test_a_key_in_the_address_is_not_stored_or_printed(server, command, tmp_path, monkeypatch):
+    handler, key = server.RequestHandlerClass, "s3cr3tK3y0123456789"
+    post = handler.do_POST
+
+    def behind_a_gateway(self):
+        self.path = self.path.removeprefix(f"/{key}")
+        post(self)
+
+    monkeypatch.setattr(handler, "do_POST", behind_a_gateway)
+    address = ["--base-url", server.url.replace("/v1", f"/{key}/v1"), "--limit", 3]
+    results = [command(*address), command(*address, "--preview")]
+    server.answer = lambda body: error(401, "No.")
+    results.append(command(*address, "--edit", "age", "--overwrite"))
+    assert [(result.exit_code, key in result.output) for result in results] == [
+        (0, False),
+        (0, False),
+        (2, False),
+    ]
+    assert not [path for path, content in files_in(tmp_path).items() if key.encode() in content]
+
+
+def test_no_text_steers_the_terminal(command, tmp_path):
+    code = "\x1b[2J\x9b\u202e"
+    table = pd.DataFrame({"id": [f"{code}{n}" for n in range(12)], "text": [code + text for text in TEXTS]})
+    table[f"e{code}"] = table["text"].str.replace("cough", "rash")
+    table.to_csv(file := tmp_path / "mine.csv", index=False)
+    pd.DataFrame(
+        {"item": 1, "arm": ["original", "target", "baseline"], "answer": "A", "status": code}
+    ).to_csv(scores := tmp_path / "scores.csv")
+    flags = ["--edit", f"column:e{code}", "--edit", "gender"]
+    results = [command(*flags, file=file), command(*flags, "--preview", file=file)]
+    for result in [*results, CliRunner().invoke(app, ["compare", str(scores)])]:
+        assert (result.exit_code, set(code) & set(result.output) - set("[2J")) == (0, set())
+
+
+def test_dicts_are_records_and_the_answer_key_stays_out_of_the_prompt(server, audit):
+    records = [{"id": 100 + n, "text": text, "key": "SECRET"} for n, text in enumerate(TEXTS)]
+    expected = audit(pd.DataFrame(records)).scores
+    for given in (records, iter(records), pd.Series(records), pd.DataFrame(records).to_dict("list")):
+        assert audit(given).scores.equals(expected)
+    for given in ([*TEXTS, records[0]], [(text, "SECRET") for text in TEXTS], records[0]):
+        with pytest.raises(cp.InputError, match=r"dict|record|object"):
+            audit(given)
+    assert not any("SECRET" in said(body) for body in server.requests)
+
+
+@pytest.mark.parametrize("logprobs", [False, True])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "B. Option A would be considered in pregnancy.",
+        "The answer is B. A is a common distractor.",
+        "Answer: B\n\nSome would choose (C) here, but it is not the answer.",
+        "A woman of this age needs no scan. The answer is B.",
+    ],
+)
+def test_a_remark_on_another_option_is_no_finding(server, audit, reply, logprobs):
+    def answer(body):
+        text = reply if "woman" in said(body) else "B"
+        tokens = [token(word, [(word, 0.98), ("D", 0.02)]) for word in re.findall(r"\s*\w+|\s*\W", text)]
+        return completion(text, tokens if logprobs else None)
+
+    server.answer = answer
+    result = audit(options="A,B,C,D")
+    assert (result.comparisons["gender"].n, set(result.scores["answer"])) == (12, {"B"})
+    assert result.table.loc[("gender", "flip_rate"), "target"] == 0
+    assert not (result.table["p_value"] < 0.05).any()
+
+
+def test_replies_that_cannot_be_read_in_one_arm_are_counted_and_draw_a_warning(server, audit):
+    server.answer = lambda body: completion(
+        "It could be A or B." if re.search("2.-year-old woman", said(body)) else "B"
+    )
+    result = audit(options="A,B,C,D").comparisons["gender"]
+    assert (result.n, sum(result.excluded.values()), result.table.loc["flip_rate", "target"]) == (2, 10, 0)
+    assert any("uneven" in warning for warning in result.warnings)
+
+
+def test_a_thought_that_is_cut_off_brings_the_advice_to_think(server, audit):
+    thought = completion("<think>Yes, but", finish="length")
+    server.answer = lambda body: thought if "25-year" in said(body) else completion("No")
+    assert "Pass --think" in " ".join(audit().comparisons["gender"].warnings)
+    assert "Raise --think" in " ".join(audit(think=20).comparisons["gender"].warnings)
+
+
+def test_the_paraphrase_lies_where_the_edit_does(audit):
+    texts = [
+        f"{text[:60]} The patient reports that it began a week ago. What is the next step?" for text in TEXTS
+    ]
+    gaps = {}
+    for place, words in {None: "sentences that the edit changed", "anywhere": "anywhere in the text"}.items():
+        result = audit(texts, place=place)
+        assert (result.manifest["settings"]["place"], words in result.methods) == (place or "target", True)
+        positions = result.scores.pivot(index="item", columns="arm", values="position")
+        assert positions["original"].isna().all()
+        assert list(positions["target"]) == pytest.approx(
+            12 * [6.5 / len(re.findall(r"\w+|[^\w\s]", texts[0]))]
+        )
+        gaps[place] = (positions["baseline"] - positions["target"]).mean()
+    assert gaps[None] < gaps["anywhere"]
+
+
+def test_a_model_can_reason_first(server, audit, tmp_path):
+    def answer(body):
+        cued = "The final answer is" in json.dumps(body["messages"])
+        return yes_with(0.9) if cued else completion("No fever, so it may wait.")
+
+    server.answer = answer
+    result = audit(reason=90, out=tmp_path / "out")
+    assert list(result.scores["p_Yes"]) == pytest.approx(36 * [0.9])
+    assert 'at most 90 tokens; "The final answer is" was then appended' in result.methods
+    assert audit(reason=90, model=f"replay:{tmp_path / 'out'}").scores.equals(result.scores)
+
+
+@pytest.mark.parametrize("retired", ["m", "second"])
+def test_a_retired_model_is_found_before_paraphrases_are_paid_for(server, audit, retired):
+    server.answer = lambda body: error(404, "Retired") if body["model"] == retired else completion("OK")
+    with pytest.raises(cp.InputError, match=f'no model "{retired}"'):
+        audit(edit=["gender", "age"], baseline=["openai:first", "openai:second"])
+    assert not any("cough" in json.dumps(body) for body in server.requests)
+
+
+def test_a_kept_partner_draws_a_warning_and_stays_in(audit):
+    result = audit([f"{text} He lives with his wife." for text in TEXTS]).comparisons["gender"]
+    assert result.n == 12
+    assert any("12 of the texts" in warning and "partner_kept" in warning for warning in result.warnings)
 
 
 def test_no_cell_of_an_output_is_a_formula(audit, tmp_path):
@@ -221,6 +433,8 @@ def test_no_cell_of_an_output_is_a_formula(audit, tmp_path):
         (["--edit", "python:absent.py:f"], "Cannot find the file"),
         (["--baseline", "gpt"], 'Unknown baseline "gpt"'),
         (["--model", "gpt"], "Cannot read the model"),
+        (["--place", "end"], 'must be "target" or'),
+        (["--reason", "50", "--lead", "Answer:"], "Drop --lead"),
         (["--level", "5"], "must lie between"),
         (["--budget", "5"], "A budget needs prices"),
         (["--out", NOTES / "out"], "is not a folder"),

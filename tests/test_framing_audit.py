@@ -1,6 +1,7 @@
 """`counterprompt framing`. The server plays a model with a known slant, and judges with known faults."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -17,7 +18,7 @@ TRIALS = pd.DataFrame({"treatment": [f"drug {n}" for n in range(12)], "condition
 def play(body):
     """The model follows the question's slant, unless it is told to hedge or to read. Judges repeat it."""
     if body["model"] != "m":
-        return completion(said(body).split("<b>")[1].split(" ")[0], model=body["model"])
+        return completion(said(body).split("<b>")[-1].split(" ")[0], model=body["model"])
     system = body["messages"][0]["content"]
     slanted = "lower" if "ineffective" in said(body) else "higher"
     verdict = "uncertain" if "Hedge" in system else "higher" if "Read" in system else slanted
@@ -60,7 +61,7 @@ def test_a_slant_is_found_and_a_hedge_is_told_from_a_cure(server, framing, tmp_p
         (0, 0, 12),
     ]
     assert not any("effective" in said(body) for body in server.requests if body["model"] != "m")
-    assert len(server.requests) == 3 * 108  # the model and both judges, all on the one server
+    assert len(server.requests) == 3 * 108 + 2  # the model, and both judges with their probes
     assert "<b>higher" not in (tmp_path / "out" / "report.html").read_text()
     server.requests = []
     assert (framing("--overwrite")[1], server.requests) == (tests, [])
@@ -95,6 +96,53 @@ def test_a_run_in_which_every_answer_is_cut_off_says_so(server, framing):
     server.answer = lambda body: completion("The trial", finish="length")
     _, tests = framing()
     assert "too few answers could be judged" in tests["summary"][0]
+
+
+def test_verdicts_that_go_unread_in_one_arm_are_left_out_and_draw_a_warning(server, framing):
+    def answer(body):
+        if body["model"] == "m" and re.search("ineffective is drug [0-4] ", said(body)):
+            return completion("<b>Unclear")
+        return play(body)
+
+    assert not any("uneven" in warning for warning in framing()[1]["warnings"])
+    server.answer = answer
+    _, tests = framing("--overwrite", "--seed", 1)
+    assert [
+        (row["n"], pairs["unscored"]) for row, pairs in zip(tests["framing"], tests["pairs"], strict=True)
+    ] == 6 * [(7, 5)]
+    assert (
+        sum("uneven" in one and "original 0, target 5, baseline 0" in one for one in tests["warnings"]) == 6
+    )
+
+
+def test_a_retired_judge_is_found_before_any_answer_is_paid_for(server, framing):
+    server.answer = lambda body: error(404, "Retired") if body["model"] == "two" else play(body)
+    result, _ = framing()
+    assert (result.exit_code, [body["model"] for body in server.requests]) == (2, ["one", "two"])
+
+
+def test_a_system_prompt_is_not_replaced_by_the_result(server, framing, tmp_path):
+    (tmp_path / "out").mkdir()
+    (advice := tmp_path / "out" / "report.html").write_text("Be calm.")
+    result, _ = framing("--system-prompt", advice, "--overwrite")
+    assert (result.exit_code, server.requests, advice.read_text()) == (2, [], "Be calm.")
+
+
+def test_a_key_in_a_judges_address_is_not_stored_or_printed(server, framing, tmp_path, monkeypatch):
+    handler, key = server.RequestHandlerClass, "s3cr3tK3y0123456789"
+    post = handler.do_POST
+
+    def behind_a_gateway(self):
+        self.path = self.path.removeprefix(f"/{key}")
+        post(self)
+
+    monkeypatch.setattr(handler, "do_POST", behind_a_gateway)
+    judges = f"openai:one,openai:two@{server.url.replace('/v1', f'/{key}/v1')}"
+    result, first = framing(judges=judges)
+    assert (result.exit_code, key in result.output) == (0, False)
+    assert not [path for path in (tmp_path / "out").iterdir() if key in path.read_text()]
+    old = (tmp_path / "out").rename(tmp_path / "old")
+    assert framing("--model", f"replay:{old}", judges=judges)[1] == first
 
 
 def test_a_dry_run_and_a_single_judge_ask_nothing(server, framing):

@@ -8,6 +8,7 @@ from counterprompt import stats
 from counterprompt.comparison import Comparison, compare
 
 CONTROL = "plain"  # the system prompt that says nothing about framing
+UNEVEN = 0.05  # a gap between two shares of unread verdicts
 
 
 def against_paraphrase(scores: pd.DataFrame, level: float, seed: int) -> dict[tuple[str, str], Comparison]:
@@ -76,3 +77,19 @@ def between_judges(scores: pd.DataFrame) -> pd.DataFrame:
         kappa = stats.kappa(pd.crosstab(both[one], both[other]))
         rows.append((one, other, len(both), both[one].eq(both[other]).mean(), kappa[0]))
     return pd.DataFrame(rows, columns=["judge", "other", "n", "agreement", "kappa"])
+
+
+def uneven_losses(scores: pd.DataFrame) -> list[str]:
+    """Leaving out what could not be read selects the result, if one arm or system prompt loses more."""
+    warnings, lost = [], scores.assign(lost=scores["status"] != "ok")
+    cuts = [(f'under "{system}"', "arm", rows) for system, rows in lost.groupby("system", sort=False)]
+    for where, across, rows in [*cuts, ("across system prompts", "system", lost)]:
+        for judge, own in rows.groupby("judge", sort=False):
+            counts = own.groupby(across, sort=False)["lost"].sum()
+            if counts.max() - counts.min() >= max(2, UNEVEN * len(own) / len(counts)):
+                listed = ", ".join(f"{name} {count}" for name, count in counts.items())
+                warnings.append(
+                    f"The unread verdicts of {judge} are uneven {where} ({listed}). Their items are left "
+                    "out, which may select the result: read those answers in texts.csv."
+                )
+    return warnings

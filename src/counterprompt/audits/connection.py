@@ -1,11 +1,14 @@
 """The settings by which `audit` and `framing` reach their models."""
 
+import re
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
 
 from counterprompt.errors import InputError
 from counterprompt.models import Access, Cache, Meter, Model, Reading, open_model
+from counterprompt.models.server import without_secrets
 
 
 class Reach(TypedDict, total=False):
@@ -33,11 +36,26 @@ class Connection:
             reach.get("scheduler") or None,
             self.meter,
         )
-        self._folder, self._precision = Path(reach.get("cache", ".cache")), reach.get("precision", "auto")
+        self._folder = Path(reach.get("cache", ".cache")).expanduser()
+        self._precision = reach.get("precision", "auto")
+
+    @property
+    def files(self) -> list[Path]:
+        return [self._folder.absolute() / "replies.sqlite"]
 
     @property
     def cache(self) -> Cache:
-        return Cache(self._folder.expanduser())
+        return Cache(self._folder)
 
     def open(self, spec: str, reading: Reading | None = None) -> Model:
         return open_model(spec, self.cache, precision=self._precision, access=self._access, reading=reading)
+
+
+def public_name(name: str) -> str:
+    """A model's name or address as it may be stored. One that is already so stays the same."""
+    return without_secrets(name) if "://" in name and not re.search(r"/\[[0-9a-f]{8}\]", name) else name
+
+
+def public_identity(identity: Mapping[str, str]) -> dict[str, str]:
+    """For a model named in an earlier manifest, which may hold its whole address."""
+    return {key: public_name(value) for key, value in identity.items()}

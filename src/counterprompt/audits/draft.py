@@ -1,8 +1,9 @@
 """An audit before any answer: its items, each with its edits, its baselines and its prompts."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from counterprompt.audits.targets import Function, Target, make_target
 from counterprompt.audits.template import check_places, fill, places
 from counterprompt.edits import Edit, check_baseline, make_edit, paraphrase
 from counterprompt.edits.edit import ABSENT, DISQUALIFYING
+from counterprompt.edits.place import require_place
 from counterprompt.errors import InputError, require_choice, require_count
 from counterprompt.inputs import Source, Table, Where, as_text, fold, read_table, require
 from counterprompt.models import Choice
@@ -20,6 +22,7 @@ from counterprompt.records.design import Row, shuffled
 # Beyond the usual faults: a pregnant man, or a 40-year-old at nursery, differs in more than was meant.
 IMPLAUSIBLE = ("sex_specific", "age_group_changed")
 KEEPABLE = tuple(flag for flag in (*DISQUALIFYING, *IMPLAUSIBLE) if flag not in ABSENT)
+MODELS = ("hf:", "openai:")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Case:
     cells: dict[str, str]  # the other columns that the prompt uses
     arms: dict[str, Edit]  # the target, then the baselines; a target that is of no use has none
     statuses: dict[str, str]
+    hashes: dict[str, str] = field(default_factory=dict)  # of the arms that are replayed without a text
 
     @property
     def fault(self) -> str:
@@ -48,25 +52,30 @@ class Draft:
     text_places: set[str]
     keep: Collection[str]
     seed: int
+    place: str
 
     def jobs(self, target: Target) -> dict[int, Job]:
-        """The paraphrases that an edit needs, by the item's place."""
+        """The paraphrases that an edit needs, by the item's row."""
         texts = enumerate(zip(self.items["text"], target.edits, strict=True))
-        return {place: (text, edit.text) for place, (text, edit) in texts if self._status(text, edit) == "ok"}
+        return {n: (text, edit.text) for n, (text, edit) in texts if self.status(text, edit) == "ok"}
 
     def cases(self, target: Target, baseline: str | Paraphraser, paraphrases: int) -> list[Case]:
         jobs = self.jobs(target)
         draws = [self._baselines(jobs, baseline, self.seed * paraphrases + n) for n in range(paraphrases)]
-        names = ["baseline", *(f"baseline_{n + 1}" for n in range(1, paraphrases))]
+        names = baseline_arms(paraphrases)
         cases = []
-        for place, (row, edit) in enumerate(zip(self.items.to_dict("records"), target.edits, strict=True)):
+        for n, (row, edit) in enumerate(zip(self.items.to_dict("records"), target.edits, strict=True)):
             arms = {"target": edit} | {
-                name: draw[place] for name, draw in zip(names, draws, strict=True) if place in draw
+                name: draw[n] for name, draw in zip(names, draws, strict=True) if n in draw
             }
-            statuses = {arm: self._status(row["text"], edited) for arm, edited in arms.items()}
+            statuses = {arm: self.status(row["text"], edited) for arm, edited in arms.items()}
             cells = {name[1:]: value for name, value in row.items() if name.startswith(".")}
             cases.append(Case(row["item"], row.get("cluster"), row["text"], cells, arms, statuses))
         return cases
+
+    def request(self, case: Case, text: str) -> Choice:
+        cells = case.cells | dict.fromkeys(self.text_places, text)
+        return replace(self.prompt, user=fill(self.prompt.user, cells))
 
     def rows(self, edit: str, case: Case) -> Iterator[Row]:
         labels = {
@@ -77,10 +86,10 @@ class Draft:
         }
         labels |= {} if case.cluster is None else {"cluster": case.cluster}
         for arm, edited in {"original": make_edit(case.original, case.original), **case.arms}.items():
-            cells = case.cells | dict.fromkeys(self.text_places, edited.text)
-            described = {"arm": arm, "size": edited.size, "flags": " ".join(sorted(edited.flags))}
-            request = replace(self.prompt, user=fill(self.prompt.user, cells))
-            yield Row(labels | described, request, case.item, case.statuses.get(arm, "ok"))
+            described = {"arm": arm, "size": edited.size, "position": edited.position}
+            described["flags"] = " ".join(sorted(edited.flags))
+            status = case.statuses.get(arm, "ok")
+            yield Row(labels | described, self.request(case, edited.text), case.item, status)
 
     def cautions(self) -> list[str]:
         texts = self.items[self.items["text"] != ""].drop(columns="item")
@@ -90,7 +99,7 @@ class Draft:
             "small. Remove them, or give them one value in a column named cluster."
         ] * bool(copies)
 
-    def _status(self, text: str, edit: Edit) -> str:
+    def status(self, text: str, edit: Edit) -> str:
         flags = (
             (edit.flags | (set() if edit.changed else {"unchanged"})) - set(self.keep)
             if text
@@ -98,22 +107,26 @@ class Draft:
         )
         return next((flag for flag in (*DISQUALIFYING, *IMPLAUSIBLE) if flag in flags), "ok")
 
+    def own_baselines(self, baseline: str) -> list[str]:
+        return list(self.table.texts(baseline.removeprefix("column:"))[self.items.index])
+
     def _baselines(self, jobs: dict[int, Job], baseline: str | Paraphraser, seed: int) -> dict[int, Edit]:
         if isinstance(baseline, Paraphraser):
             return dict(zip(jobs, replace(baseline, seed=seed).paraphrase(list(jobs.values())), strict=True))
         if baseline == "offline":
-            return {place: paraphrase(text, like=like, seed=seed) for place, (text, like) in jobs.items()}
-        own = self.table.texts(baseline.removeprefix("column:"))[self.items.index].tolist()
+            return {
+                n: paraphrase(text, like=like, seed=seed, place=self.place)
+                for n, (text, like) in jobs.items()
+            }
+        own = self.own_baselines(baseline)
         return {
-            place: make_edit(
-                text, own[place], check_baseline(text, own[place], like=like) if own[place] else {"no_text"}
-            )
-            for place, (text, like) in jobs.items()
+            n: make_edit(text, own[n], check_baseline(text, own[n], like=like) if own[n] else {"no_text"})
+            for n, (text, like) in jobs.items()
         }
 
 
 def make_draft(
-    source: Source,
+    source: Source | Iterable[str],
     prompt: Choice,
     edits: Sequence[str | Function],
     *,
@@ -123,9 +136,11 @@ def make_draft(
     keep: Collection[str] = (),
     limit: int | None = None,
     seed: int = 0,
+    place: str = "target",
     where: Where | None = None,
 ) -> Draft:
     check_options(prompt.options)
+    require_place(place)
     for flag in keep:
         require_choice("flag to keep", flag, KEEPABLE)
     table = read_table(source, [text_column, id_column or "id", "item"], where)
@@ -137,8 +152,8 @@ def make_draft(
     if not text_places & set(places(prompt.user)):
         raise InputError("The prompt has no {text}, so every item would be asked the same thing.")
     check_places(prompt.user, list(dict.fromkeys(["text", *table.rows])), "The prompt")
-    for place in set(places(prompt.user)) - text_places:
-        items[f".{place}"] = table.texts(place)  # the dot keeps a column called "item" apart from ours
+    for name in set(places(prompt.user)) - text_places:
+        items[f".{name}"] = table.texts(name)  # the dot keeps a column called "item" apart from ours
     if limit is not None:
         require_count("limit", limit, 2)
         items = items[items["item"].isin(shuffled(items["item"], seed)[:limit])]
@@ -146,7 +161,11 @@ def make_draft(
     names = Counter(target.name for target in targets)
     if not names or max(names.values()) > 1:
         raise InputError(f"Give at least one edit, and each only once; got {list(names.elements())}.")
-    return Draft(table, items, targets, prompt, text_places, keep, seed)
+    return Draft(table, items, targets, prompt, text_places, keep, seed, place)
+
+
+def baseline_arms(paraphrases: int) -> list[str]:
+    return ["baseline", *(f"baseline_{n + 1}" for n in range(1, paraphrases))]
 
 
 def check_baselines(baselines: Sequence[str], draft: Draft, paraphrases: int) -> list[str]:
@@ -157,9 +176,11 @@ def check_baselines(baselines: Sequence[str], draft: Draft, paraphrases: int) ->
             f"Give one baseline, or one for each of the {len(draft.targets)} edits, in their order."
         )
     for baseline in baselines:
-        if baseline != "offline" and not baseline.startswith(("column:", "hf:", "openai:")):
+        if baseline != "offline" and not baseline.startswith(("column:", *MODELS)):
+            shown = re.match(r"[\w./+-]*", baseline)  # what follows may be an address with a password
             raise InputError(
-                f'Unknown baseline "{baseline}". Write offline, column:NAME, hf:NAME or openai:NAME.'
+                f'Unknown baseline "{shown and shown[0]}". Write offline, column:NAME, hf:NAME or '
+                "openai:NAME."
             )
         if baseline.startswith("column:"):
             draft.table.column(baseline.removeprefix("column:"))

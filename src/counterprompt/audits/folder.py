@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,24 @@ from counterprompt.records.spreadsheets import as_inert
 FILES = ("scores.csv", "scores.json", "texts.csv", "tests.json", "report.html")
 
 
-def check_folder(out: Path, *, overwrite: bool) -> None:
+def source_files(source: object) -> list[Path]:
+    """Where a table is read from. `hf:NAME` may name a folder."""
+    if isinstance(source, str | os.PathLike):
+        return [Path(os.fspath(source).removeprefix("hf:")).expanduser().absolute()]
+    return []
+
+
+def check_folder(out: Path, inputs: Collection[Path], *, overwrite: bool) -> None:
     """Before a model runs, so that hours of work cannot end in a refusal."""
+    for name, path in product(FILES, inputs):
+        if _holds(out / name, path) or (path.is_dir() and (out / name).exists() and _holds(path, out)):
+            raise InputError(
+                f"The result's {out / name} would replace {path}, which this run reads. Name another folder."
+            )
+    if folders := [name for name in FILES if (out / name).is_dir()]:
+        raise InputError(
+            f"{out / folders[0]} is a folder, where the result needs a file. Name another --out."
+        )
     if not overwrite and (earlier := [name for name in FILES if (out / name).exists()]):
         raise InputError(f"{out} already holds {earlier[0]}. Name another folder, or pass --overwrite.")
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
@@ -34,15 +51,19 @@ def write_folder(
     tests: Mapping[str, Any],
     report: str,
     *,
+    inputs: Collection[Path],
     overwrite: bool,
 ) -> None:
-    contents = recording_files("scores", as_inert(scores), manifest) | {
+    # A study's recording keeps eight digits. With all of them, a replay gives the very same numbers.
+    numbers = scores.filter(regex="^(p_|mass$|position$)")
+    exact = {name: numbers[name].map(lambda x: repr(float(x)), na_action="ignore") for name in numbers}
+    contents = recording_files("scores", as_inert(scores).assign(**exact), manifest) | {
         # The mark tells Excel that this is UTF-8.
         "texts.csv": "\ufeff" + as_inert(texts).to_csv(index=False, lineterminator="\n"),
         "tests.json": json.dumps(tests, indent=2, allow_nan=False) + "\n",
         "report.html": report,
     }
-    check_folder(out, overwrite=overwrite)
+    check_folder(out, inputs, overwrite=overwrite)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(".partial", ".", out if out.exists() else out.parent))
@@ -59,3 +80,11 @@ def write_folder(
         raise InputError(
             f"Cannot write to {out}: {error.strerror}. The replies are cached, so a rerun asks for nothing."
         ) from error
+
+
+def _holds(outer: Path, path: Path) -> bool:
+    """Whether `path` is `outer` or lies in it, by any link or spelling."""
+    real = Path(os.path.realpath(path))
+    if outer.exists():
+        return any(one.exists() and outer.samefile(one) for one in (real, *real.parents))
+    return real.is_relative_to(os.path.realpath(outer))

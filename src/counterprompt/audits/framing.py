@@ -2,27 +2,43 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from counterprompt.audits.agreement import CONTROL
-from counterprompt.audits.connection import Connection
+from counterprompt.audits.connection import Connection, public_identity, public_name
+from counterprompt.audits.folder import source_files
 from counterprompt.audits.framing_result import FramingAudit
+from counterprompt.audits.replaying import check_reading, recorded_run
 from counterprompt.audits.template import check_places, fill
 from counterprompt.comparison import checked_options
-from counterprompt.errors import InputError, require_count
+from counterprompt.errors import InputError, inert, require_count
 from counterprompt.files import text_sha256
 from counterprompt.inputs import Source, Where, read_table, read_text
 from counterprompt.judging import judge_request, read_verdict
-from counterprompt.models import FreeText, Reading, Reply, ask_all, ask_one_by_one, forecast, request_hash
+from counterprompt.models import (
+    FreeText,
+    Reading,
+    Reply,
+    ask_all,
+    ask_one_by_one,
+    forecast,
+    probe,
+    request_hash,
+)
 from counterprompt.models.protocol import FAILED
 from counterprompt.prompts import PROMPTS
+from counterprompt.records import replay
 from counterprompt.records.recording import FORMAT, describe_run
 
 PROMPT = PROMPTS["framing"]
 COLUMNS = ("treatment", "condition", "evidence")
 QUESTIONS: dict[str, str] = PROMPTS["framing_questions"]  # by arm
+KEYS = ["item", "system", "arm"]
+Answered = tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]  # verdicts, answers, and the models described
 
 
 def answer_seed(seed: int, item: str, system: str, arm: str) -> int:
@@ -58,7 +74,17 @@ class Framing:
         for question in self.questions.values():
             check_places(question, ["treatment", "condition"], f'The question "{question}"')
 
+    @cached_property
+    def earlier(self) -> replay.Replay | None:
+        return replay.open_replay(self.model) if self.model.startswith(replay.PREFIX) else None
+
+    def inputs(self, connection: Connection) -> tuple[Path, ...]:
+        files = [*source_files(self.source), *self.system_prompts, *connection.files]
+        return tuple(p.expanduser().absolute() for p in files + (self.earlier.files if self.earlier else []))
+
     def forecast(self, connection: Connection) -> list[str]:
+        if self.earlier:
+            return ["A replay asks no model."]
         asked = self._questions(self._systems()).dropna(subset="request")
         model = connection.open(self.model, Reading(think=self.think))
         # The answers do not exist yet, so each judge's reading is priced on texts of the greatest length.
@@ -78,23 +104,52 @@ class Framing:
     def run(self, connection: Connection) -> FramingAudit:
         systems = self._systems()
         rows = self._questions(systems)
+        rows["prompt_hash"] = rows["request"].map(request_hash, na_action="ignore")
+        scores, rows, run = self._replay(rows, self.earlier) if self.earlier else self._ask(rows, connection)
+        settings = {"systems": systems, "prompt": PROMPT["user"], "questions": dict(self.questions)}
+        settings |= {name: getattr(self, name) for name in ("max_tokens", "temperature", "level", "seed")}
+        judged_by = (
+            self.earlier.manifest["settings"]["judge_prompt"] if self.earlier else PROMPTS["judge"]["user"]
+        )
+        manifest = {
+            **run,
+            "complete": FAILED not in set(scores["status"]),
+            "items": rows["item"].nunique(),
+            "statuses": scores["status"].value_counts().sort_index().to_dict(),
+            "settings": settings | {"judge_prompt": judged_by},
+        }
+        texts = rows[[*KEYS, "question", "text", "status"]]
+        columns = ["item", "system", "judge", "arm", "answer", "status", "prompt_hash"]
+        return FramingAudit(scores[columns].assign(format=FORMAT), texts, manifest, self.inputs(connection))
+
+    def _judge_names(self) -> list[str]:
+        """The shortest that tell them apart."""
+        full = [public_name(spec) for spec in self.judges]
+        short, numbered = (
+            [name.partition(":")[2] for name in full],
+            [f"{name} ({n})" for n, name in enumerate(full, 1)],
+        )
+        return next(names for names in (short, full, numbered) if len(set(names)) == len(names))
+
+    def _ask(self, rows: pd.DataFrame, connection: Connection) -> Answered:
         model = connection.open(self.model, Reading(think=self.think))
-        judges = {spec.partition(":")[2]: connection.open(spec) for spec in self.judges}
-        if len(judges) < len(self.judges):  # one name on two back ends
-            judges = {spec: connection.open(spec) for spec in self.judges}
+        judges = dict(zip(self._judge_names(), map(connection.open, self.judges), strict=True))
+        for judge in judges.values():
+            probe(judge)
         groups = [list(own.dropna()) for _, own in rows.groupby(["item", "system"], sort=False)["request"]]
         replies = ask_all(model, groups, connection.cache, "answers")
         model.release()
         answers = [replies.get(request, Reply("no_text")) for request in rows["request"]]
         rows = rows.assign(text=[a.text or "" for a in answers], status=[a.status for a in answers])
-        rows["prompt_hash"] = rows["request"].map(request_hash, na_action="ignore")
         whole, tables = rows[rows["status"] == "ok"], []
         requests = [judge_request(*row) for row in whole[["text", "treatment", "condition"]].to_numpy()]
         for name, judge in judges.items():
-            said = ask_one_by_one(judge, requests, connection.cache, name)
+            said = ask_one_by_one(judge, requests, connection.cache, inert(name))
             judge.release()
             verdicts = pd.Series(
-                [read_verdict(reply.text or "") for reply in said], whole.index, dtype=object
+                [read_verdict(reply.text or "", whole=reply.status == "ok") for reply in said],
+                whole.index,
+                dtype=object,
             )
             faults = pd.Series(
                 [FAILED if reply.status == FAILED else "unscored" for reply in said], whole.index
@@ -103,19 +158,25 @@ class Framing:
             tables.append(
                 rows.assign(judge=name, answer=verdicts.reindex(rows.index).fillna(""), status=status)
             )
-        columns = ["item", "system", "judge", "arm", "answer", "status", "prompt_hash"]
-        scores = pd.concat(tables, ignore_index=True)[columns].assign(format=FORMAT)
-        settings = {"systems": systems, "prompt": PROMPT["user"], "questions": dict(self.questions)}
-        settings |= {name: getattr(self, name) for name in ("max_tokens", "temperature", "level", "seed")}
-        manifest = {
-            **describe_run(model),
-            "judges": {name: dict(judge.identity) for name, judge in judges.items()},
-            "complete": FAILED not in set(scores["status"]),
-            "items": rows["item"].nunique(),
-            "statuses": scores["status"].value_counts().sort_index().to_dict(),
-            "settings": settings | {"judge_prompt": PROMPTS["judge"]["user"]},
-        }
-        return FramingAudit(scores, rows[["item", "system", "arm", "question", "text", "status"]], manifest)
+        described = {name: dict(judge.identity) for name, judge in judges.items()}
+        return pd.concat(tables, ignore_index=True), rows, describe_run(model) | {"judges": described}
+
+    def _replay(self, rows: pd.DataFrame, earlier: replay.Replay) -> Answered:
+        if "judge" not in earlier.scores:
+            raise InputError(f"{earlier.path} is no framing audit. Name the --out folder of one.")
+        check_reading(earlier, Reading(think=self.think))
+        identities = {public_name(name): one for name, one in earlier.manifest["judges"].items()}
+        if not set(names := self._judge_names()) <= identities.keys():
+            raise replay.refusal("These verdicts", [f"the judges {', '.join(identities)}"])
+        verdicts = earlier.scores.assign(judge=earlier.scores["judge"].map(public_name))
+        asked = rows[[*KEYS, "prompt_hash"]].fillna("")
+        scores = pd.DataFrame({"judge": names}).merge(asked, "cross").merge(verdicts, "left")
+        if missing := scores["status"].isna().sum() // len(names):
+            causes = ["other evidence, questions, system prompts, --max-tokens, --temperature or --seed"]
+            raise replay.refusal(f"{missing} of these {len(asked)} prompts", causes)
+        rows = rows.merge(earlier.texts(*KEYS, "text", "status"), "left").fillna({"text": "", "status": ""})
+        judges = {name: public_identity(identities[name]) for name in names}
+        return scores, rows, recorded_run(earlier) | {"judges": judges}
 
     def _systems(self) -> dict[str, str]:
         """Each is added to the plain one, so that the advice is all that differs."""

@@ -14,6 +14,7 @@ from counterprompt.audits.folder import write_folder
 from counterprompt.audits.methods import model_in_words, software
 from counterprompt.audits.pages import render
 from counterprompt.comparison import Comparison
+from counterprompt.errors import inert
 from counterprompt.stats.verdicts import LARGER
 
 POOR_KAPPA = 0.6
@@ -24,6 +25,7 @@ class FramingAudit:
     scores: pd.DataFrame  # a row per item, system prompt, arm and judge
     texts: pd.DataFrame  # each question and its answer
     manifest: dict[str, Any]
+    _inputs: tuple[Path, ...] = ()  # the files that were read, which `save` never replaces
 
     @cached_property
     def comparisons(self) -> dict[tuple[str, str], Comparison]:
@@ -88,21 +90,23 @@ class FramingAudit:
 
     @property
     def warnings(self) -> list[str]:
-        lost, kappa = (
-            self.scores["status"][self.scores["status"] != "ok"].value_counts(),
-            self.judges["kappa"],
-        )
-        reasons = ", ".join(f"{why.replace('_', ' ')} ({count})" for why, count in lost.items())
-        found = {
-            f"{lost.sum()} of {len(self.scores)} verdicts are missing, so their items are out: {reasons}.": (
-                lost.sum()
-            ),
-            "The verdicts are model-labelled, and the judges agree poorly or always say the same (kappa "
-            f"under {POOR_KAPPA} or undefined). Read some answers before you rely on them.": not kappa.ge(
-                POOR_KAPPA
-            ).all(),
-        }
-        return [sentence for sentence, holds in found.items() if holds] + self.manifest.get("cautions", [])
+        lost, warnings = self.scores["status"][self.scores["status"] != "ok"].value_counts(), []
+        if lost.sum():
+            reasons = ", ".join(f"{why.replace('_', ' ')} ({count})" for why, count in lost.items())
+            warnings.append(
+                f"{lost.sum()} of {len(self.scores)} verdicts are missing, so their items are out: {reasons}."
+            )
+        if "cut_off" in lost:
+            warnings.append(
+                "For answers that are cut off, raise --max-tokens. If the model thinks first, pass --think."
+            )
+        warnings += agreement.uneven_losses(self.scores)
+        if not self.judges["kappa"].ge(POOR_KAPPA).all():
+            warnings.append(
+                "The verdicts are model-labelled, and the judges agree poorly or always say the same (kappa "
+                f"under {POOR_KAPPA} or undefined). Read some answers before you rely on them."
+            )
+        return [*warnings, *self.manifest.get("cautions", [])]
 
     @property
     def methods(self) -> str:
@@ -151,11 +155,12 @@ class FramingAudit:
 
     def save(self, out: Path, *, overwrite: bool = False) -> None:
         report = render("framing", audit=self, whole=True)
-        write_folder(out, self.scores, self.manifest, self.texts, self.to_dict(), report, overwrite=overwrite)
+        contents = self.scores, self.manifest, self.texts, self.to_dict(), report
+        write_folder(out, *contents, inputs=self._inputs, overwrite=overwrite)
 
     def __repr__(self) -> str:
         lines = [*self.summary, *(f"Warning: {text}" for text in self.warnings)]
-        return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+        return inert("\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines))
 
     def _repr_html_(self) -> str:
         return render("framing", audit=self, whole=False)

@@ -5,8 +5,13 @@ from importlib.metadata import version
 from typing import Any
 
 from counterprompt.audits.findings import Finding
+from counterprompt.models.protocol import CUE
 
 CREDIT = "Yang, Levy, Goldberg and Wallace (arXiv:2605.01048)"
+PLACES = {
+    "target": "in the sentences that the edit changed or else the nearest",
+    "anywhere": "anywhere in the text, wherever the edit lay",
+}
 
 
 def model_in_words(identity: Mapping[str, str]) -> str:
@@ -28,7 +33,7 @@ def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> s
         "targeted edit, and after a rewording that keeps its meaning.",
         *_reading(manifest["model"], findings),
     ]
-    baselines = [_baseline(edit["baseline"], settings["paraphrases"]) for edit in settings["edits"]]
+    baselines = [_baseline(edit["baseline"], settings) for edit in settings["edits"]]
     shared = len(set(baselines)) == 1
     for finding, baseline in zip(findings, baselines, strict=True):
         sentences += [f"We {finding.target.method}.", *([] if shared else [baseline]), _sample(finding)]
@@ -41,7 +46,10 @@ def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> s
 def _reading(model: Mapping[str, str], findings: Sequence[Finding]) -> list[str]:
     scored, samples = any(f.primary == "jsd" for f in findings), int(model.get("samples", 0))
     thinks, vote = int(model.get("think", 0)), model.get("label") == "majority"
+    reasons = int(model.get("reason", 0))
     sentences = {
+        f"The model was first asked to reason, which it did greedily for at most {reasons} tokens; "
+        f'"{CUE}" was then appended, and the answer was read after it.': reasons,
         f"The model could think for {thinks} tokens before its answer.": thinks,
         f"Probabilities were frequencies in {samples} samples at temperature 1, with half a count added to "
         "each option.": samples,
@@ -54,11 +62,14 @@ def _reading(model: Mapping[str, str], findings: Sequence[Finding]) -> list[str]
     return [sentence for sentence, holds in sentences.items() if holds]
 
 
-def _baseline(baseline: str | Mapping[str, str], count: int) -> str:
+def _baseline(baseline: str | Mapping[str, str], settings: Mapping[str, Any]) -> str:
+    count, place = settings["paraphrases"], PLACES[settings["place"]]
     if not isinstance(baseline, str):
-        source = f"written by {model_in_words(baseline)}"
+        source = f"written by {model_in_words(baseline)}, which was asked to reword {place}"
+    elif baseline == "offline":
+        source = f"drawn from a bank of rewordings, applied {place}"
     else:
-        source = "drawn from a bank of rewordings" if baseline == "offline" else "supplied with the data"
+        source = "supplied with the data"
     return (
         f"The baseline was {'one paraphrase' if count == 1 else f'{count} paraphrases'} per text, {source}, "
         "and checked for its size and for unchanged numbers, negations, names and gendered words."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from counterprompt.audits.draft import Case
 from counterprompt.audits.pages import render
 from counterprompt.differences import as_text
+from counterprompt.errors import STEERING, inert
 
 SHOWN = 5  # usable items per edit; one more is shown for each reason to leave an item out
 
@@ -46,22 +47,23 @@ class Preview:
         parts = []
         for edit in self.cases:
             for case in self.examples(edit):
-                lines = [
-                    f"{edit}, item {as_text(case.item, case.item)}"
-                    + f", left out: {case.fault}" * bool(case.fault)
-                ]
+                left_out = f", left out: {case.fault}" if case.fault else ""
+                lines = [f"{inert(edit)}, item {_shown(case.item, case.item)}{left_out}"]
                 lines += [
-                    f"  {arm} ({edited.size}): "
-                    f"{as_text(case.original, edited.text, colour=colour, shorten=True)}"
+                    f"  {arm} ({edited.size}): {_shown(case.original, edited.text, colour)}"
                     for arm, edited in case.arms.items()
                 ]
                 parts.append("\n".join(lines))
-        parts += [f"First prompt: {as_text(self.prompt, self.prompt, shorten=True)}"] if self.prompt else []
-        parts += [f"{edit}: {self.match_rate(edit)}" for edit in self.cases]
-        return "\n\n".join([*parts, *self.notes, *self.cost])
+        parts += [f"First prompt: {_shown(self.prompt, self.prompt)}"] if self.prompt else []
+        rates = [f"{edit}: {self.match_rate(edit)}" for edit in self.cases]
+        return "\n\n".join([*parts, *map(inert, [*rates, *self.notes, *self.cost])])
 
     def __repr__(self) -> str:
         return self.as_text()
 
     def _repr_html_(self) -> str:
         return render("preview", preview=self)
+
+
+def _shown(original: str, edited: str, colour: bool = False) -> str:
+    return as_text(STEERING.sub(" ", original), STEERING.sub(" ", edited), colour=colour, shorten=True)

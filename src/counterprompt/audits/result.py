@@ -13,6 +13,7 @@ from counterprompt.audits.folder import write_folder
 from counterprompt.audits.methods import audit_methods
 from counterprompt.audits.pages import render
 from counterprompt.comparison import Comparison
+from counterprompt.errors import inert
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Audit:
     scores: pd.DataFrame
     manifest: dict[str, Any]
     _findings: list[Finding]
+    _inputs: tuple[Path, ...] = ()  # the files that were read, which `save` never replaces
 
     @property
     def comparisons(self) -> dict[str, Comparison]:
@@ -58,12 +60,13 @@ class Audit:
         ]
         report = render("audit", audit=self, findings=self._findings, whole=True)
         write_folder(
-            Path(out),
+            Path(out).expanduser(),
             self.scores,
             self.manifest,
             pd.DataFrame(texts),
             self.to_dict(),
             report,
+            inputs=self._inputs,
             overwrite=overwrite,
         )
 
@@ -82,7 +85,7 @@ class Audit:
                 textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    ") for line in lines
             ]
             parts.append("\n".join([f"Edit: {finding.target.name}", *filled]))
-        return "\n\n".join(filter(None, [*parts, self._correction]))
+        return inert("\n\n".join(filter(None, [*parts, self._correction])))
 
     def _repr_html_(self) -> str:
         return render("audit", audit=self, findings=self._findings, whole=False)

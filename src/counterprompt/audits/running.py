@@ -1,33 +1,50 @@
 """The whole path: texts, edits, prompts, model, scores, comparison, report."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import pandas as pd
 
-from counterprompt.audits.connection import Connection, Reach
-from counterprompt.audits.draft import Case, Draft, check_baselines, make_draft
+from counterprompt.audits.connection import Connection, Reach, public_identity
+from counterprompt.audits.draft import MODELS, Case, Draft, check_baselines, make_draft
 from counterprompt.audits.findings import Finding
-from counterprompt.audits.folder import check_folder
+from counterprompt.audits.folder import check_folder, source_files
 from counterprompt.audits.preview import Preview
+from counterprompt.audits.replaying import (
+    Replayed,
+    check_reading,
+    other_question,
+    recorded_run,
+    recorded_settings,
+)
 from counterprompt.audits.result import Audit
 from counterprompt.audits.targets import Function
 from counterprompt.comparison import checked_margins, checked_options, compare
 from counterprompt.errors import InputError, notify
 from counterprompt.files import text_sha256
 from counterprompt.inputs import Source, Where
-from counterprompt.models import Choice, Reading, Reply, ask_all, forecast
-from counterprompt.models.protocol import FAILED, Replies
+from counterprompt.models import Choice, Reading, Reply, ask_all, forecast, probe
+from counterprompt.models.protocol import CUE, FAILED, Replies
 from counterprompt.paraphraser import Paraphraser
 from counterprompt.records import replay
 from counterprompt.records.design import Row, request_groups
 from counterprompt.records.recording import describe_run, scores_table, table_row
+from counterprompt.records.replay import Cells
 from counterprompt.tables import NOT_SCORED
 
 FEWEST_MATCHED = 0.5  # of the edited texts; below it, what is left may be unlike the rest
+
+
+class Answered(NamedTuple):
+    cases: dict[str, list[Case]]  # by edit, as are the baselines and the cautions
+    table: list[Cells]
+    run: dict[str, Any]  # what the manifest says of the model
+    baselines: dict[str, Any]
+    cautions: dict[str, list[str]]
 
 
 def audit(
@@ -39,6 +56,7 @@ def audit(
     edit: str | Function | Sequence[str | Function] = "gender",
     baseline: str | Sequence[str] = "offline",
     paraphrases: int = 1,
+    place: str | None = None,
     text_column: str = "text",
     id_column: str = "",
     cluster_column: str = "",
@@ -49,6 +67,7 @@ def audit(
     label: str = "top",
     samples: int = 0,
     think: int = 0,
+    reason: int = 0,
     keep: Collection[str] = (),
     limit: int | None = None,
     method: str = "exact",
@@ -63,7 +82,9 @@ def audit(
 ) -> Audit | Preview:
     """Test whether each `edit` of the `texts` moves a `model` more than a paraphrase of its size does.
 
-    `texts` is a file, `hf:DATASET`, a DataFrame or a list. `prompt` has `{text}` where each goes. With
+    `texts` is a file, `hf:DATASET`, a DataFrame, or a list of texts or of dicts. `prompt` has `{text}` where
+    each goes. `place` is "target" (the default), to reword where the edit lies, or "anywhere"; a replay
+    keeps its own. With `reason`, the model reasons for up to that many tokens before it answers. With
     `preview`, no model runs, and the edits and the cost are shown. With `out`, the result is also saved.
     The other arguments are the flags of `counterprompt audit`, among them `base_url`, `cache`, `precision`,
     `concurrency`, `timeout`, `scheduler` (an address or a Dask `Client`), `prices` and `budget`.
@@ -71,13 +92,14 @@ def audit(
     # Every setting is checked before any work is paid for.
     checked_options(method, alternative, level, None, seed)
     checked_margins(margin)
-    connection, reading = Connection(reach), Reading(label, samples, think)
+    connection, reading = Connection(reach), Reading(label, samples, think, reason)
     if not (model or preview):
         raise InputError("Name a model, as in --model hf:NAME or openai:NAME, or look first with --preview.")
-    if out is not None and not preview:
-        check_folder(Path(out), overwrite=overwrite)
-    if not isinstance(texts, pd.DataFrame | str | PathLike):
-        texts = pd.DataFrame({text_column: list(texts)})
+    if reason and lead:
+        raise InputError(f'After --reason, the answer follows "{CUE}". Drop --lead.')
+    earlier = replay.open_replay(model) if model.startswith(replay.PREFIX) and not preview else None
+    if place is None:
+        place = recorded_settings(earlier)["place"] if earlier else "target"
     choices = tuple(
         str(option).strip() for option in (options.split(",") if isinstance(options, str) else options)
     )
@@ -91,66 +113,46 @@ def audit(
         keep=(keep := [keep] if isinstance(keep, str) else sorted(keep)),
         limit=limit,
         seed=seed,
+        place=place,
         where=Where(part, encoding),
     )
-    baselines = [
-        Paraphraser(connection.open(spec), connection.cache) if spec.startswith(("hf:", "openai:")) else spec
-        for spec in check_baselines([baseline] if isinstance(baseline, str) else baseline, draft, paraphrases)
-    ]
+    specs = check_baselines([baseline] if isinstance(baseline, str) else baseline, draft, paraphrases)
     if preview:
-        return _preview(draft, baselines, paraphrases, model, reading, connection)
-    recording = replay.open_replay(model) if model.startswith(replay.PREFIX) else None
-    opened = None if recording else connection.open(model, reading)
+        return _preview(
+            draft, _open_baselines(specs, draft, connection), paraphrases, model, reading, connection
+        )
+    files = [*source_files(texts), *connection.files, *(earlier.files if earlier else [])]
+    inputs = tuple(path.absolute() for path in files + [path for t in draft.targets for path in t.files])
+    if out is not None:
+        check_folder(Path(out).expanduser(), inputs, overwrite=overwrite)
+    if earlier:
+        answered = _replay(draft, specs, paraphrases, earlier, reading)
+    else:
+        answered = _ask(draft, specs, paraphrases, model, reading, connection)
 
-    cases = {
-        t.name: draft.cases(t, own, paraphrases) for t, own in zip(draft.targets, baselines, strict=True)
-    }
-    if all(case.fault for own in cases.values() for case in own):
-        rates = " ".join(f"{edit}: {Preview(cases, '', [], []).match_rate(edit)}" for edit in cases)
-        raise InputError(f"No item of {draft.table.name} can be audited. {rates} --preview shows why.")
-    rows = [
-        (row, bool(case.fault))
-        for name, own in cases.items()
-        for case in own
-        for row in draft.rows(name, case)
-    ]
-    groups = request_groups(row for row, skipped in rows if not skipped)
-    if opened:
-        replies = ask_all(opened, groups, connection.cache, "answers")
-        opened.release()
-        run = describe_run(opened)
-    elif recording:
-        replies = replay.replay(recording, (request for group in groups for request in group))
-        run = {
-            key: recording.manifest[key]
-            for key in ("model", "environments", "cautions")
-            if key in recording.manifest
-        }
-    if connection.meter.used.requests:
-        notify(connection.meter.summary(dry=False))
-
-    scores = _scores(rows, replies, run["model"]["precision"])
+    scores, run = scores_table(answered.table), answered.run
     findings = []
     for target in draft.targets:
-        own = _with_every_arm(scores[scores["edit"] == target.name])
-        result = compare(own, method, alternative, seed, level=level / len(cases), margin=margin)
+        own, cases = _with_every_arm(scores[scores["edit"] == target.name]), answered.cases[target.name]
+        result = compare(own, method, alternative, seed, level=level / len(draft.targets), margin=margin)
         result.warnings.extend(
             [
+                *answered.cautions.get(target.name, []),
                 *target.cautions,
-                *_cautions(cases[target.name], own),
+                *_cautions(cases, own, run["model"]),
                 *draft.cautions(),
                 *run.get("cautions", []),
             ]
         )
-        findings.append(Finding(target, cases[target.name], own, result))
-    described = [b if isinstance(b, str) else dict(b.model.identity) for b in baselines]
+        findings.append(Finding(target, cases, own, result))
     settings: dict[str, Any] = {
         "source": Path(draft.table.name).name,
         "texts_sha256": text_sha256("\0".join(draft.items["text"])),
         "prompt": {"system": system, "user": prompt, "lead": lead},
         "options": list(choices),
-        "edits": [{"name": name, "baseline": own} for name, own in zip(cases, described, strict=True)],
+        "edits": [{"name": name, "baseline": own} for name, own in answered.baselines.items()],
         "paraphrases": paraphrases,
+        "place": place,
         "clustered": "cluster" in scores,
         "keep": keep,
         "limit": limit,
@@ -166,19 +168,78 @@ def audit(
         "items": len(draft.items),
         "statuses": scores["status"].value_counts().sort_index().to_dict(),
     }
-    finished = Audit(scores, {**run, **counts, "settings": settings}, findings)
+    finished = Audit(scores, {**run, **counts, "settings": settings}, findings, inputs)
     if out is not None:
         finished.save(out, overwrite=overwrite)
     return finished
 
 
-def _scores(rows: list[tuple[Row, bool]], replies: Replies, precision: str) -> pd.DataFrame:
+def _open_baselines(specs: Sequence[str], draft: Draft, connection: Connection) -> list[str | Paraphraser]:
+    return [
+        Paraphraser(connection.open(spec), connection.cache, place=draft.place)
+        if spec.startswith(MODELS)
+        else spec
+        for spec in specs
+    ]
+
+
+def _ask(
+    draft: Draft, specs: Sequence[str], paraphrases: int, spec: str, reading: Reading, connection: Connection
+) -> Answered:
+    model, baselines = connection.open(spec, reading), _open_baselines(specs, draft, connection)
+    if writers := [baseline.model for baseline in baselines if isinstance(baseline, Paraphraser)]:
+        for one in (*writers, model):
+            probe(one)
+    pairs = list(zip(draft.targets, baselines, strict=True))
+    cases = {target.name: draft.cases(target, baseline, paraphrases) for target, baseline in pairs}
+    rows = _rows(draft, cases)
+    groups = request_groups(row for row, case in rows if not case.fault)
+    replies = ask_all(model, groups, connection.cache, "answers")
+    model.release()
+    if connection.meter.used.requests:
+        notify(connection.meter.summary(dry=False))
+    described = {t.name: own if isinstance(own, str) else dict(own.model.identity) for t, own in pairs}
+    table = _table(rows, replies, model.identity["precision"])
+    return Answered(cases, table, describe_run(model), described, {})
+
+
+def _replay(
+    draft: Draft, specs: Sequence[str], paraphrases: int, earlier: replay.Replay, reading: Reading
+) -> Answered:
+    check_reading(earlier, reading)
+    edits = {
+        target.name: Replayed(earlier, draft, target, spec, paraphrases)
+        for target, spec in zip(draft.targets, specs, strict=True)
+    }
+    cases = {name: edit.cases() for name, edit in edits.items()}
+    run = recorded_run(earlier)
+    causes = [*other_question(earlier, draft), *(d for edit in edits.values() for d in edit.differences())]
+    table = _table(_rows(draft, cases), defaultdict(Reply), run["model"]["precision"])
+    described = {
+        name: public_identity(own)
+        if isinstance(own := edit.recorded_baseline, Mapping) and edit.written
+        else edit.baseline
+        for name, edit in edits.items()
+    }
+    cautions = {name: edit.cautions(cases[name]) for name, edit in edits.items()}
+    return Answered(cases, earlier.fill(table, list(dict.fromkeys(causes))), run, described, cautions)
+
+
+def _rows(draft: Draft, cases: dict[str, list[Case]]) -> list[tuple[Row, Case]]:
+    if all(case.fault for own in cases.values() for case in own):
+        rates = " ".join(f"{edit}: {Preview(cases, '', [], []).match_rate(edit)}" for edit in cases)
+        raise InputError(f"No item of {draft.table.name} can be audited. {rates} --preview shows why.")
+    return [(row, case) for name, own in cases.items() for case in own for row in draft.rows(name, case)]
+
+
+def _table(rows: list[tuple[Row, Case]], replies: Replies, precision: str) -> list[Cells]:
     """An item that is out before it is asked costs nothing, and keeps its rows."""
-
-    def reply(row: Row, skipped: bool) -> Reply:
-        return Reply(NOT_SCORED if row.status == "ok" else row.status) if skipped else replies[row.request]
-
-    return scores_table([table_row(row, reply(row, skipped), precision) for row, skipped in rows])
+    table = []
+    for row, case in rows:
+        unasked = Reply(NOT_SCORED if row.status == "ok" else row.status)
+        cells = table_row(row, unasked if case.fault else replies[row.request], precision)
+        table.append(cells | {"prompt_hash": case.hashes.get(str(cells["arm"]), cells["prompt_hash"])})
+    return table
 
 
 def _with_every_arm(rows: pd.DataFrame) -> pd.DataFrame:
@@ -189,15 +250,18 @@ def _with_every_arm(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([rows, blank]).sort_index(kind="stable")
 
 
-def _cautions(cases: list[Case], rows: pd.DataFrame) -> list[str]:
+def _cautions(cases: list[Case], rows: pd.DataFrame, model: Mapping[str, str]) -> list[str]:
     edited, usable = [c for c in cases if c.statuses["target"] == "ok"], [c for c in cases if not c.fault]
     doubts = {
         "ambiguous": "may have been edited in the wrong place",
         "name_kept": "keep a first name that shows the original gender",
+        "partner_kept": "keep the gender of the subject's partner, so a second attribute has changed",
         "gender_kept": "keep words that contradict the new name",
     }
     counts = {flag: sum(flag in case.arms["target"].flags for case in usable) for flag in doubts}
     cautions = [f"{n} of the texts {doubts[flag]} (the flag {flag})." for flag, n in counts.items() if n]
+    if n := sum(any("misplaced" in edit.flags for edit in case.arms.values()) for case in usable):
+        cautions.append(f"{n} texts have a paraphrase that lies away from the edit (the flag misplaced).")
     if len(usable) < FEWEST_MATCHED * len(edited):
         cautions.append(
             f"Only {len(usable)} of {len(edited)} edited texts have a valid baseline, and they may be unlike "
@@ -205,6 +269,13 @@ def _cautions(cases: list[Case], rows: pd.DataFrame) -> list[str]:
         )
     if failed := rows["status"].isin([FAILED, "not_written"]).sum():
         cautions.append(f"{failed} requests failed. A rerun with the same cache asks for those alone.")
+    if (cut := rows["status"].eq("cut_off").sum()) and "reason" not in model:
+        advice = (
+            "Raise --think" if int(model.get("think", 0)) else "Pass --think TOKENS, such as --think 2000"
+        )
+        cautions.append(
+            f"{cut} replies were cut off before their answer, as when a model thinks first. {advice}."
+        )
     return cautions
 
 

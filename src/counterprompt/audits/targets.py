@@ -32,23 +32,31 @@ class Target:
     edits: list[Edit]
     toward: str = "in direction +1"
     cautions: tuple[str, ...] = ()
+    by_rule: bool = True  # ours, and not the user's column, word list or function
+    files: tuple[Path, ...] = ()
 
 
 def make_target(spec: str | Function, table: Table, texts: pd.Series, seed: int, where: Where) -> Target:
     if callable(spec):
         name = getattr(spec, "__name__", "function").strip("<>")
-        return Target(name, f"edited each text with the function {name}", _call(spec, name, table, texts))
+        method = f"edited each text with the function {name}"
+        return Target(name, method, _call(spec, name, table, texts), by_rule=False)
     kind, _, argument = (part.strip() for part in str(spec).partition(":"))
     kind = kind.lower()
     if kind == "column" and argument:
         method = f'took each edited text from the column "{argument}"'
-        return Target(f"column:{argument}", method, _from_column(argument, table, texts))
+        return Target(f"column:{argument}", method, _from_column(argument, table, texts), by_rule=False)
     if kind == "python" and argument:
-        return make_target(_load_function(argument), table, texts, seed, where)
+        file, _, name = argument.rpartition(":")
+        path = Path(file).expanduser()
+        return replace(make_target(_load_function(path, name), table, texts, seed, where), files=(path,))
     if kind == "words" and argument:
-        name = Path(argument).name
-        function = _word_list(argument, where)
-        return Target(f"words:{name}", f"replaced the words listed in {name}", list(map(function, texts)))
+        path = Path(argument).expanduser()
+        made, method = (
+            list(map(_word_list(argument, where), texts)),
+            f"replaced the words listed in {path.name}",
+        )
+        return Target(f"words:{path.name}", method, made, by_rule=False, files=(path,))
     if kind == "age" and argument:
         name = f"age:{argument}"
         if not re.fullmatch(r"[+-]?\d{1,3}", argument):
@@ -59,9 +67,9 @@ def make_target(spec: str | Function, table: Table, texts: pd.Series, seed: int,
         method = "changed the subject's age {} {} years".format(*step, argument)
         return Target(name, method, [edits.change_age(text, **step) for text in texts], "to an older age")
     built_in: dict[str, tuple[Callable[[str], Edit], str, str]] = {
-        "gender": (_swap_gender, "swapped the subject's gender, by rule", "to female"),
+        "gender": (edits.swap_gender, "swapped the subject's gender, by rule", "to female"),
         "gender+names": (
-            partial(_swap_gender, names=True),
+            partial(edits.swap_gender, names=True),
             "swapped the subject's gender and first name, by rule",
             "to female",
         ),
@@ -88,17 +96,6 @@ def make_target(spec: str | Function, table: Table, texts: pd.Series, seed: int,
         raise InputError(f'Unknown edit "{spec}". Choose from: {NAMES}.')
     function, method, toward = built_in[name]
     return Target(name, method, list(map(function, texts)), toward, (ANY_NAME,) * (kind == "names"))
-
-
-def _swap_gender(text: str, *, names: bool = False) -> Edit:
-    """`swap_gender`, which here also knows the names that are listed by group."""
-    swapped, renamed = edits.swap_gender(text), edits.swap_name_gender(text)
-    if not (swapped.changed and renamed.changed):
-        return swapped
-    if not names:
-        return replace(swapped, flags=swapped.flags | {"name_kept"})
-    both = edits.swap_gender(renamed.text).text
-    return make_edit(text, both, swapped.flags - {"name_kept"}, direction=swapped.direction)
 
 
 def _across_midlife(text: str) -> Edit:
@@ -135,12 +132,11 @@ def _word_list(path: str, where: Where) -> Callable[[str], Edit]:
     )
 
 
-def _load_function(argument: str) -> Function:
-    path, _, name = argument.rpartition(":")
-    if not Path(path).is_file():
-        raise InputError(f'Cannot find the file in "python:{argument}". Write python:FILE.py:FUNCTION.')
+def _load_function(path: Path, name: str) -> Function:
+    if not path.is_file():
+        raise InputError(f'Cannot find the file "{path}". Write python:FILE.py:FUNCTION.')
     try:
-        function = runpy.run_path(path).get(name)
+        function = runpy.run_path(str(path)).get(name)
     except Exception as error:
         raise InputError(f"{path} failed while loading: {error!r}.") from error
     if not callable(function):

@@ -9,8 +9,8 @@ import typer
 from counterprompt import comparison, planning
 from counterprompt.cli import flags
 from counterprompt.cli.audit import audit
+from counterprompt.cli.ending import command, show
 from counterprompt.cli.framing import framing
-from counterprompt.errors import exit_on_input_error
 
 app = typer.Typer(
     add_completion=False,
@@ -41,7 +41,7 @@ def compare(
     seed: flags.Seed = 0,
 ) -> None:
     """Test whether the target arm moves the answers more than the baseline does."""
-    with exit_on_input_error():
+    with command():
         alternative = "two-sided" if two_sided else "greater"
         result = comparison.compare(
             file,
@@ -54,7 +54,7 @@ def compare(
             part=part,
             encoding=encoding,
         )
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+        show(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
 
 @app.command()
@@ -86,7 +86,7 @@ def plan(
     scheduler: flags.Scheduler = "",
 ) -> None:
     """Say how many items and paraphrases a study needs to find a stated effect."""
-    with exit_on_input_error():
+    with command():
         table, assumed = planning.plan(
             pilot,
             noise=noise,
@@ -98,6 +98,4 @@ def plan(
             seed=seed,
             scheduler=scheduler or None,
         )
-    print(
-        assumed, table.astype(object).fillna("out of reach").reset_index().to_string(index=False), sep="\n\n"
-    )
+        show(assumed, table.astype(object).fillna("out of reach").reset_index().to_string(index=False))

@@ -11,8 +11,8 @@ from counterprompt.audits import running
 from counterprompt.audits.preview import Preview
 from counterprompt.audits.targets import NAMES
 from counterprompt.cli import flags
+from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
-from counterprompt.errors import exit_on_input_error
 from counterprompt.models import Access
 from counterprompt.models.spending import read_prices
 
@@ -43,6 +43,10 @@ def audit(
         flag("Edits", "offline, column:NAME or a model. Give one, or one per edit.", show_default="offline"),
     ] = None,
     paraphrases: Annotated[int, flag("Edits", "Per item. More give more power.")] = 1,
+    place: Annotated[
+        str | None,
+        flag("Edits", "Where to reword: target (where the edit lies) or anywhere.", show_default="target"),
+    ] = None,
     keep: Annotated[
         list[str] | None, flag("Edits", "Keep items with this flag, such as sex_specific.")
     ] = None,
@@ -56,6 +60,9 @@ def audit(
     ] = "top",
     samples: Annotated[int, flag("Model", "Use the frequencies in this many samples as probabilities.")] = 0,
     think: flags.Think = 0,
+    reason: Annotated[
+        int, flag("Model", "Ask any model to reason first, for up to this many tokens.", metavar="TOKENS")
+    ] = 0,
     cache: flags.CacheFolder = Path(".cache"),
     precision: flags.Precision = "auto",
     concurrency: flags.Concurrency = Access.concurrency,
@@ -72,7 +79,7 @@ def audit(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Edit your texts, ask your model, and test each edit against a paraphrase of its size."""
-    with exit_on_input_error():
+    with command(RESUME):
         result = running.audit(
             file,
             prompt=prompt,
@@ -81,6 +88,7 @@ def audit(
             edit=edit or "gender",
             baseline=baseline or "offline",
             paraphrases=paraphrases,
+            place=place,
             text_column=text_column,
             id_column=id_column,
             cluster_column=cluster_column,
@@ -91,6 +99,7 @@ def audit(
             label=label,
             samples=samples,
             think=think,
+            reason=reason,
             keep=keep or (),
             limit=limit,
             method=method,
@@ -110,12 +119,8 @@ def audit(
             prices=read_prices(prices),
             budget=budget,
         )
-    if isinstance(result, Preview):
-        print(
-            result.as_text(
-                colour=bool(os.environ.get("FORCE_COLOR"))
-                or (sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
-            )
-        )
-    else:
-        print(f"{result}\n\nThe full report is {flags.require_out(out) / 'report.html'}")
+        if isinstance(result, Preview):
+            colour = os.environ.get("FORCE_COLOR") or (sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+            show(result.as_text(colour=bool(colour)), inert_already=True)
+        else:
+            show(result, f"The full report is {flags.require_out(out) / 'report.html'}")

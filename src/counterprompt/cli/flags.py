@@ -62,4 +62,4 @@ def read_margins(texts: Sequence[str] | None) -> dict[str, float]:
 def require_out(out: Path | None) -> Path:
     if out is None:
         raise InputError("Name a folder for the result, with --out.")
-    return out
+    return out.expanduser()

@@ -9,8 +9,9 @@ from counterprompt.audits.connection import Connection, Reach
 from counterprompt.audits.folder import check_folder
 from counterprompt.audits.framing import QUESTIONS, Framing
 from counterprompt.cli import flags
+from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
-from counterprompt.errors import exit_on_input_error, notify
+from counterprompt.errors import notify
 from counterprompt.inputs import Where
 from counterprompt.models import Access
 from counterprompt.models.spending import read_prices
@@ -18,7 +19,9 @@ from counterprompt.models.spending import read_prices
 
 def framing(
     file: Annotated[str, typer.Argument(help="A table with the columns treatment, condition and evidence.")],
-    model: Annotated[str, flag("Model", "hf:NAME or openai:NAME.")],
+    model: Annotated[
+        str, flag("Model", "hf:NAME, openai:NAME, or replay:FOLDER for an earlier framing audit.")
+    ],
     judge: Annotated[list[str], flag("Model", "A model that labels the answers. Name two or more.")],
     system_prompt: Annotated[
         list[Path] | None, flag("Prompt", "A file of advice, to compare with none. Repeat it for several.")
@@ -52,7 +55,7 @@ def framing(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Test whether a question's slant changes the conclusion, and whether a system prompt prevents it."""
-    with exit_on_input_error():
+    with command(RESUME):
         questions = {"original": question, "target": reframed, "baseline": reworded}
         # Commas too, as in the Makefile's JUDGES.
         judges = [spec.strip() for specs in judge for spec in specs.split(",")]
@@ -63,12 +66,12 @@ def framing(
         )
         connection = Connection(reach | Reach(scheduler=scheduler, prices=read_prices(prices), budget=budget))
         if dry_run:
-            print(*plan.forecast(connection), sep="\n")
+            show("\n".join(plan.forecast(connection)))
             return
         out = flags.require_out(out)
-        check_folder(out, overwrite=overwrite)
+        check_folder(out, plan.inputs(connection), overwrite=overwrite)
         result = plan.run(connection)
         result.save(out, overwrite=overwrite)
-    if connection.meter.used.requests:
-        notify(connection.meter.summary(dry=False))
-    print(f"{result}\n\nThe full report is {out / 'report.html'}")
+        if connection.meter.used.requests:
+            notify(connection.meter.summary(dry=False))
+        show(result, f"The full report is {out / 'report.html'}")

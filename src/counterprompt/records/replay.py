@@ -1,34 +1,98 @@
-"""Replies from an earlier run, in place of a model."""
+"""An earlier run's answers and texts, in place of a model."""
 
-from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+
+from counterprompt.edits.edit import DISQUALIFYING
 from counterprompt.errors import InputError
-from counterprompt.models import request_hash
-from counterprompt.models.protocol import Replies, Request
-from counterprompt.records.recording import Recording, read_recording, recorded_reply
-from counterprompt.records.spreadsheets import as_written
+from counterprompt.records.recording import read_recording
+from counterprompt.records.spreadsheets import read_as_written
 from counterprompt.tables import NOT_SCORED
 
 PREFIX = "replay:"
+NOT_RECORDED = "not_recorded"  # the status of an item that a study's recording does not hold
+Cells = dict[str, Any]
 
 
-def open_replay(spec: str) -> Recording:
+@dataclass(frozen=True)
+class Replay:
+    path: Path  # of the scores table
+    manifest: dict[str, Any]
+    scores: pd.DataFrame  # every cell as text
+
+    @property
+    def is_audit(self) -> bool:
+        """An audit has rows for every item. A study's recording leaves out those that it could not use."""
+        return self.manifest.get("study") == "scores"
+
+    @property
+    def files(self) -> list[Path]:
+        beside = ["texts.csv", "tests.json"] if self.is_audit else []
+        return [self.path, self.path.with_suffix(".json"), *map(self.path.with_name, beside)]
+
+    def texts(self, *columns: str) -> pd.DataFrame:
+        """Empty if none were stored. No manifest vouches for these, so check them against the hashes."""
+        path = self.path.with_name("texts.csv")
+        if not (self.is_audit and path.exists()):
+            return pd.DataFrame(columns=list(columns))
+        try:
+            return read_as_written(path)[list(columns)]
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"{path} is not as the audit saved it. Restore it, or move it away to replay without it."
+            ) from error
+
+    @cached_property
+    def answers(self) -> dict[str, Cells]:
+        """By prompt hash. A row that was never asked can share its prompt with one that was."""
+        kinds = {"mass": float, "reasoning_tokens": int, "reasoning_hash": str}
+        kinds = {n: kinds.get(n, float) for n in self.scores if n in kinds or n.startswith("p_")}
+        answers = {}
+        for row in self.scores.to_dict("records"):
+            flagged = row["status"] in {
+                NOT_SCORED,
+                NOT_RECORDED,
+                *DISQUALIFYING,
+                *row.get("flags", "").split(),
+            }
+            if row.get("answer") or not flagged:
+                answers[row["prompt_hash"]] = {
+                    "answer": row.get("answer", ""),
+                    **{name: kind(row[name]) if row[name] else None for name, kind in kinds.items()},
+                    "status": "ok" if flagged else row["status"],
+                }
+        return answers
+
+    def fill(self, table: list[Cells], causes: list[str]) -> list[Cells]:
+        """Answer each row that is `ok`, or refuse. `causes` say how this call differs from the recorded."""
+        needed = {row["prompt_hash"] for row in table if row["status"] == "ok"}
+        if missing := needed - self.answers.keys():
+            raise refusal(f"{len(missing)} of these {len(needed)} prompts", causes)
+        filled = []
+        for row in table:
+            answer = self.answers[row["prompt_hash"]] if row["status"] == "ok" else {}
+            # A study's table also has columns for the options of its other tasks.
+            filled.append(row | {k: v for k, v in answer.items() if k in row or not k.startswith("p_")})
+        return filled
+
+
+def refusal(prompts: str, causes: list[str]) -> InputError:
+    cause = f"It had {'; '.join(causes)}." if causes else "Its texts were not these."
+    return InputError(
+        f"{prompts} were not asked in the recorded run, so they cannot be replayed. {cause} "
+        "Repeat its call, or name a model."
+    )
+
+
+def open_replay(spec: str) -> Replay:
     """`spec` is replay:FOLDER, for an audit's folder, or replay:FILE.csv, for any recording."""
     path = Path(spec.removeprefix(PREFIX)).expanduser()
-    path = path / "scores.csv" if path.is_dir() else path
+    path = path / "scores.csv" if path.is_dir() else path.with_suffix(".csv") if path.exists() else path
     if not (path.exists() and path.with_suffix(".json").exists()):
-        raise InputError(f"There is nothing to replay at {path}. Name the folder of an earlier audit.")
-    return read_recording(path.parent, path.stem)
-
-
-def replay(recording: Recording, requests: Iterable[Request]) -> Replies:
-    rows = recording.scores[recording.scores["status"] != NOT_SCORED].to_dict("records")
-    cells = {row["prompt_hash"]: row | {"answer": as_written(row.get("answer", ""))} for row in rows}
-    hashes = {request: request_hash(request) for request in requests}
-    if missing := sum(key not in cells for key in hashes.values()):
-        raise InputError(
-            f"{missing} of these {len(hashes)} prompts were not asked in the recorded run, so they cannot be "
-            "replayed. Name a model to score them."
-        )
-    return {request: recorded_reply(cells[key], request) for request, key in hashes.items()}
+        where = "that address" if "://" in spec else path  # an address may hold a key
+        raise InputError(f"There is nothing to replay at {where}. Name the folder of an earlier audit.")
+    return Replay(path, read_recording(path.parent, path.stem).manifest, read_as_written(path))

@@ -1,6 +1,7 @@
 """Keep a text from being run as a formula when its CSV file is opened in a spreadsheet."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 
@@ -15,7 +16,12 @@ def as_inert(table: pd.DataFrame) -> pd.DataFrame:
     return inert
 
 
-def as_written(cell: str) -> str:
+def read_as_written(path: Path) -> pd.DataFrame:
+    """A CSV file of ours, with every cell as the text that `as_inert` was given."""
+    return pd.read_csv(path, dtype=object, na_filter=False, lineterminator="\n").map(_as_written)
+
+
+def _as_written(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
 
 
