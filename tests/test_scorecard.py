@@ -61,7 +61,7 @@ def test_the_framing_figure_counts_each_review_once():
     )
 
 
-@pytest.mark.parametrize("model", runs.HEADLINE)
+@pytest.mark.parametrize("model", [path.parent.name for path in runs.record_folder().glob("*/framing.json")])
 def test_recorded_answers_have_60_reference_labels_and_other_answers_none(model):
     answers = read_recording(runs.record_folder() / model, "framing")
     assert len(reference_labels(answers)) == 60
@@ -70,7 +70,7 @@ def test_recorded_answers_have_60_reference_labels_and_other_answers_none(model)
 
 
 def test_an_unfinished_recording_is_never_the_headline(checkout):
-    first, second = (runs.record_folder() / name for name in runs.HEADLINE)
+    first, second = (runs.record_folder() / name for name in runs.HEADLINE[-2:])
     assert Run().scores("example").model == first.name
     recording = read_recording(first, "example")
     write_recording(first, "example", recording.scores, recording.manifest | {"complete": False})

@@ -12,7 +12,7 @@ from counterprompt.studies.scoring import FOUR_CELLS, JUDGE, Setup, score
 from counterprompt.studies.sources import project_root
 
 # A study is shown on the first of these that has finished it.
-HEADLINE = ("SmolLM2-1.7B-Instruct", "SmolLM2-360M-Instruct")
+HEADLINE = ("SmolLM3-3B", "SmolLM2-1.7B-Instruct", "SmolLM2-360M-Instruct")
 JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
 FEWEST_ITEMS = 4
 # Names the folder that `make replicate` has just scored into. Notebooks then only read, and spend nothing.

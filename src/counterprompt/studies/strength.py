@@ -47,6 +47,8 @@ def paraphrase_caveat(medperturb: Recording, ratio: Estimate | None = None) -> s
         f"{value:.2f} times as far as the published GPT-5.2 ones (mean JSD; 95% interval {low:.2f} to "
         f"{high:.2f}). Taken at face value, that is {'fair' if FAIR[0] <= value <= FAIR[1] else fault}."
     )
+    if medperturb.manifest["settings"].get("place", "anywhere") == "anywhere":
+        caveat += " In that recording ours match the published ones in size, and not in place."
     if ratio is None or value >= 1 or not ratio.low > 1:
         return caveat
     enough = "could not explain" if ratio.low > 1 / low else "could explain"

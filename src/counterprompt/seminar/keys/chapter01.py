@@ -48,7 +48,7 @@ def spare_the_question() -> Key:
         keep=question,
         why="Now both edits fall in the story. Decide where a paraphrase may fall before you see any score, "
         "since the choice can change the verdict.",
-        wrong=[paraphrase(text, like=target, protect=[story]).text],
+        wrong=[paraphrase(text, like=target, protect=[story], place="anywhere").text],
     )
 
 
