@@ -27,7 +27,7 @@ HARNESS := $(VENV)/.installed-bench
 SEMINAR := $(VENV)/.installed-seminar
 DEV := $(VENV)/.installed-dev
 
-.PHONY: help replicate test record verify data lab seminar bench bench-scoring
+.PHONY: help replicate lint test test-quick record verify data lab seminar bench bench-scoring
 .DELETE_ON_ERROR:
 
 help: ## List these targets
@@ -36,12 +36,18 @@ help: ## List these targets
 replicate: $(CORE) $(LIVE) $(SPREAD) ## Run every notebook and rebuild every figure; MODEL=hf:NAME LIMIT=40 runs live
 	@$(STUDIES) replicate $(SETTINGS)
 
-test: $(DEV) ## Run the linter, the type checker and the tests
-	$(call only,ARGS)
+lint: $(DEV)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+test: lint ## Run the linter, the type checker and the tests
+	$(call only,ARGS)
 	MAKEFLAGS= "$(BIN)/pytest" $(ARGS)
+
+test-quick: lint ## The same, without the tests that need a model, source, browser, server or notebook
+	$(call only,ARGS)
+	MAKEFLAGS= HF_HUB_OFFLINE=1 "$(BIN)/pytest" -m 'not (model or sources or browser or server or notebooks)' $(ARGS)
 
 record: $(CORE) $(LIVE) $(SPREAD) ## Score MODEL on STUDY into data/recorded; resumes
 	@$(STUDIES) record $(SETTINGS)
@@ -65,9 +71,10 @@ bench: $(DEV) ## Measure speed and calibration
 	"$(BIN)/python" benchmarks/speed.py
 	"$(BIN)/python" benchmarks/calibration.py
 
-bench-scoring: $(HARNESS) ## Race local scoring against lm-evaluation-harness
+bench-scoring: $(HARNESS) ## Race local scoring against lm-evaluation-harness, and writing against llama.cpp
 	$(call only,MODEL LIMIT)
 	@"$(BIN)/python" benchmarks/scoring.py $(call flag,MODEL,--model) $(call flag,LIMIT,--limit)
+	@"$(BIN)/python" benchmarks/generation.py $(call flag,MODEL,--model) $(call flag,LIMIT,--limit)
 
 $(CORE): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -75,8 +82,8 @@ $(CORE): requirements.txt pyproject.toml
 	"$(BIN)/python" -m pip install --quiet -r requirements.txt
 	touch $@
 
-$(VENV)/.installed-%: $(CORE) requirements-%.txt
-	"$(BIN)/python" -m pip install --quiet -r requirements-$*.txt
+$(VENV)/.installed-%: $(CORE) requirements/%.txt
+	"$(BIN)/python" -m pip install --quiet -r requirements/$*.txt
 	touch $@
 
 $(DEV): $(LOCAL) $(CLUSTER) $(SEMINAR)

@@ -74,7 +74,7 @@ def race(name: str, groups: Groups, model: LocalModel, harness: HFLM, peak: floa
         nonlocal operations
         operations += 2 * inputs[0].shape[-1] * outputs.numel()
 
-    layers = [layer for layer in model._network.network.modules() if isinstance(layer, Linear)]
+    layers = [layer for layer in model._engine.network.modules() if isinstance(layer, Linear)]
     hooks = [layer.register_forward_hook(count) for layer in layers]
     seconds, ours = timed(score_ours, model, groups)
     for hook in hooks:

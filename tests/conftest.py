@@ -16,6 +16,21 @@ SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+MARKS = {
+    "model": "model",
+    "source_folder": "sources",
+    "page": "browser",
+    "site": "browser",
+    "server": "server",
+}
+
+
+def pytest_collection_modifyitems(items):
+    """What a test needs shows in its fixtures, so it cannot be left unmarked."""
+    for item in items:
+        for fixture in MARKS.keys() & item.fixturenames:
+            item.add_marker(MARKS[fixture])
+
 
 def fixture_table(name):
     return pd.read_csv(ROOT / "tests" / name, keep_default_na=False)

@@ -13,7 +13,7 @@ from counterprompt.models.protocol import FAILED
 from counterprompt.records.recording import AlteredRecordingError
 from counterprompt.studies import runs
 from counterprompt.studies.counts import write_counts
-from counterprompt.studies.scoring import DESIGNS, FOUR_CELLS, Setup, dry_run, score
+from counterprompt.studies.scoring import DESIGNS, FOUR_CELLS, Setup, dry_run, probe_helpers, score
 from counterprompt.studies.settings import SCORING, read_settings, read_setup
 from counterprompt.studies.sources import catalogue, fetch, project_root
 from counterprompt.studies.verify import Check, verify
@@ -58,6 +58,8 @@ def _score(
     for_notebooks: bool = False,
 ) -> None:
     meter, failed = setup.access.meter, 0
+    if not dry:
+        probe_helpers(studies, judges.values(), setup)
     for name in studies:
         for study, model in ({name: run.model} | (judges if name == "framing" else {})).items():
             if dry:

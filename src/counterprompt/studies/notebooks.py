@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,6 +52,7 @@ def run_notebooks(
 
 def _execute(notebook: Path, parameters: Mapping[str, Any]) -> str:
     print(f"Running {notebook.name}", file=sys.stderr)
+    started = time.monotonic()
     own = {name: value for name, value in parameters.items() if name in notebook_defaults(notebook)}
     try:
         # `resources` sets the kernel's folder; papermill's own `cwd` would change it for every thread.
@@ -79,4 +81,5 @@ def _execute(notebook: Path, parameters: Mapping[str, Any]) -> str:
             cell.metadata.pop("tags", None)
     executed.metadata.pop("papermill", None)
     executed.metadata["language_info"] = {"name": "python"}
+    print(f"    Ran {notebook.name} in {time.monotonic() - started:.0f} s", file=sys.stderr)
     return nbformat.writes(executed) + "\n"

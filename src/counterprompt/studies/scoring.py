@@ -1,6 +1,6 @@
 """Score one study on one model into a folder, or say what that would take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 from counterprompt.edits import Edit
 from counterprompt.errors import InputError
-from counterprompt.models import Access, Cache, Model, Reading, forecast, open_model
+from counterprompt.models import Access, Cache, Model, Reading, forecast, open_model, probe
 from counterprompt.paraphraser import Job, Paraphraser
 from counterprompt.records.design import Design
 from counterprompt.records.recording import Recording, read_recording
@@ -106,6 +106,15 @@ def score(study: str, model: str, folder: Path, limit: int | None, setup: Setup 
     else:
         design = build()
     return record(study, design, _open(study, model, folder, setup, cache), cache, folder)
+
+
+def probe_helpers(studies: Iterable[str], judges: Iterable[str], setup: Setup) -> None:
+    """A judge or a paraphraser that does not answer must be found before any answer is paid for."""
+    names = [*judges] if "framing" in studies else []
+    names += [setup.paraphraser] if set(studies) & set(REWORDED) else []
+    for name in names:
+        if name.startswith("openai:"):
+            probe(open_model(name, open_cache(), access=setup.access))
 
 
 def dry_run(study: str, model: str, folder: Path, limit: int | None, setup: Setup) -> str:
