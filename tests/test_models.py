@@ -12,7 +12,7 @@ from conftest import ROOT, SMALL_MODEL
 from released.local_cache import ASKED_OF_THE_RELEASE
 
 from counterprompt import InputError
-from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask, ask_all, open_model
+from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask, ask_all, open_model, precision
 from counterprompt.models.answers import WRITTEN_TOKENS
 from counterprompt.models.protocol import CUE, trace_hash
 from counterprompt.models.steps import Answering
@@ -323,6 +323,13 @@ def test_reasoning_is_greedy_and_is_read_after_the_cue_at_each_length(model, pla
         cued = replace(asked, lead=f"{trace.rstrip()}\n\n{CUE}")
         yes = sum(plain_chance(plain, model.tokenizer, cued, form) for form in ("Yes", "yes", " Yes", " yes"))
         assert reply.probabilities["Yes"] * reply.mass == pytest.approx(yes, rel=1e-3)
+
+
+def test_auto_precision_does_not_outgrow_the_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(precision, "fastest_precision", lambda device: "float32")
+    assert open_model(SMALL_MODEL, Cache(tmp_path)).identity["precision"] == "float32"
+    monkeypatch.setattr(precision, "memory", lambda device: 400_000_000)
+    assert open_model(SMALL_MODEL, Cache(tmp_path)).identity["precision"] == "bfloat16"
 
 
 def test_a_released_cache_is_used_where_it_was_sound(model, tmp_path):

@@ -76,6 +76,10 @@ def _open_local(name: str, revision: str | None, precision: str, device: str | N
         from counterprompt.models.precision import best_device, fastest_precision, hardware
     chosen = device or best_device()
     if precision == "auto":
-        # Timings vary, and a resumed run must not change its precision.
+        # Kept in the cache, whose replies are stored under the precision that was chosen first.
         precision = cache.remember(f"precision on {hardware(chosen)}", lambda: fastest_precision(chosen))
+        model = LocalModel(name, revision, precision, chosen)
+        if precision == "bfloat16" or model.fits_float32():
+            return model
+        precision = "bfloat16"
     return LocalModel(name, revision, precision, chosen)

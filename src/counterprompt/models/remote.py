@@ -28,8 +28,8 @@ class RemoteModel:
     def __init__(self, name: str, revision: str | None, precision: str, cache: Cache, scheduler: Any) -> None:
         self._scheduler = scheduler
         if precision == "auto":
-            hardware, fastest = self._on_a_worker(_survey)
-            precision = cache.remember(f"precision on {hardware}", lambda: fastest)
+            hardware, fastest, fits = self._on_a_worker(_survey, name, revision)
+            precision = cache.remember(f"precision on {hardware}", lambda: fastest) if fits else "bfloat16"
         self.identity, environment = self._on_a_worker(_describe, (name, revision, precision))
         self._recipe = name, self.identity["revision"], precision
         self._environments = [environment]
@@ -84,11 +84,14 @@ def _model(recipe: Recipe) -> "LocalModel":
     return _held[recipe]
 
 
-def _survey() -> tuple[str, str]:
+def _survey(name: str, revision: str | None) -> tuple[str, str, bool]:
+    """A worker's hardware, its fastest precision, and whether the model fits there in float32."""
     with needs("A worker", "local"):
+        from counterprompt.models.local import LocalModel
         from counterprompt.models.precision import best_device, fastest_precision, hardware
     with _turn:
-        return hardware(best_device()), fastest_precision(best_device())
+        fits = LocalModel(name, revision, "float32", best_device()).fits_float32()
+        return hardware(best_device()), fastest_precision(best_device()), fits
 
 
 def _describe(recipe: Recipe) -> tuple[Mapping[str, str], Mapping[str, str]]:

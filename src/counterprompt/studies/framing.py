@@ -96,7 +96,9 @@ def judged_answers(answers: Recording, judges: list[Recording]) -> pd.DataFrame:
     keys = ["item", "system", "arm"]
     tables = []
     for judge in judges:
-        verdicts = judge.scores[keys].assign(verdict=judge.scores["text"].map(read_verdict))
+        replies = zip(judge.scores["text"], judge.scores["status"], strict=True)
+        read = [read_verdict(text, whole=status != "cut_off") for text, status in replies]
+        verdicts = judge.scores[keys].assign(verdict=read)
         tables.append(
             answers.scores[[*keys, "status"]].merge(verdicts, "left", keys).assign(judge=judge.model)
         )
