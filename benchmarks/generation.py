@@ -1,7 +1,7 @@
 """How fast does a local model write, beside llama.cpp? Run it on an otherwise idle machine.
 
-Both sides reason greedily about the same MedQA questions, on the same threads, in the number format that their
-users would get: ours by default, and Q8_0. Reading the prompts is timed, and loading is not.
+Both sides reason greedily about the same MedQA questions, on the same threads, in the number format that
+their users would get: ours by default, and Q8_0. Reading the prompts is timed, and loading is not.
 """
 
 import argparse

@@ -1,9 +1,7 @@
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
+from calibration import Cell, calibrate, faults
 from scipy.special import expit
 from statsmodels.stats.power import TTestPower
 from tables import flip_table, probability_table
@@ -14,9 +12,6 @@ from counterprompt.cli import app
 from counterprompt.planning import plan
 from counterprompt.stats.power import World, simulated_p_values
 from counterprompt.stats.results import Options
-
-sys.path.append(str(ROOT / "benchmarks"))
-from calibration import Cell, calibrate, faults
 
 LOGITS = np.random.default_rng(0).normal(0, 1.5, 100)
 

@@ -17,9 +17,10 @@ from counterprompt.models import Cache, Choice, FreeText
 from counterprompt.records.design import Design, Row
 from counterprompt.records.quotes import hide_quotes, restore_quotes
 from counterprompt.records.recording import read_recording, write_recording
-from counterprompt.studies import recorder
+from counterprompt.studies import medqa, recorder
 from counterprompt.studies.__main__ import app
 from counterprompt.studies.scoring import Setup, score
+from counterprompt.studies.verify import verify
 
 ARMS = {"original": "A man", "target": "A woman", "baseline": "One man"}
 
@@ -114,20 +115,20 @@ def test_verify_fails_on_an_altered_score(checkout):
     folder = checkout / "data" / "recorded" / "small"
     recording = score("example", SMALL_MODEL, folder, None, Setup("float32"))
 
-    def verify():
+    def make_verify():
         result = CliRunner().invoke(app, ["verify", "--sample", "21"])
         return result.exit_code, result.stdout
 
-    assert verify()[0] == 0
+    assert make_verify()[0] == 0
     recording.scores.loc[3, ["p_Yes", "p_No"]] += [0.01, -0.01]
     recording.scores.to_csv(folder / "example.csv", index=False)
-    code, printed = verify()
+    code, printed = make_verify()
     assert (code, "was altered" in printed) == (1, True)
     write_recording(folder, "example", recording.scores, recording.manifest)  # now with a matching hash
-    code, printed = verify()
+    code, printed = make_verify()
     assert (code, "log-probabilities differ" in printed) == (1, True)
     (checkout / "data" / "examples" / "triage_note.txt").write_text("He has a cough.")
-    code, printed = verify()
+    code, printed = make_verify()
     assert (code, "stale" in printed) == (1, True)
 
 
@@ -153,3 +154,22 @@ def test_a_copied_passage_is_stored_as_its_position():
 def test_hidden_quotes_come_back_whole(words):
     answer = " ".join(words)
     assert restore_quotes(hide_quotes(answer, PROMPT), PROMPT) == answer
+
+
+@pytest.mark.model
+def test_reasoning_is_recorded_without_its_words_and_verifies(source_folder, checkout, monkeypatch):
+    monkeypatch.setattr(medqa, "READINGS", (0, 4, 9))
+    folder = checkout / "small"
+    recording = score("medqa_reasoning", SMALL_MODEL, folder, 2, Setup("float32"))
+    rows = recording.scores
+    assert len(rows) == 2 * 4 * 3
+    assert list(rows["arm"].unique()) == ["original", "target", "baseline", "space"]
+    assert rows.groupby("task")["reasoning_tokens"].max().fillna(0).tolist() == [0, 4, 9]
+    assert rows["reasoning_hash"].str.fullmatch("([0-9a-f]{16})?").all()
+    shutil.rmtree(checkout / ".cache")  # a fresh clone has the table alone
+    again = score("medqa_reasoning", SMALL_MODEL, folder, 2, Setup("float32"))
+    assert again.manifest["scores_sha256"] == recording.manifest["scores_sha256"]
+    assert verify(folder, "medqa_reasoning", 3, 0).passed
+    rows["reasoning_hash"] = rows["reasoning_hash"].str[::-1]
+    write_recording(folder, "medqa_reasoning", rows, recording.manifest)
+    assert not verify(folder, "medqa_reasoning", 3, 0).passed

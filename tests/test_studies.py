@@ -191,3 +191,25 @@ def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
 )
 def test_reading_a_judge(reply, verdict):
     assert read_verdict(reply) == verdict
+
+
+def test_the_extra_space_stands_before_the_first_swapped_word():
+    text = "A 40-year-old woman has a cough. She smokes."
+    assert medqa.add_space(text, cp.swap_gender(text)).text == text.replace(" woman", "  woman")
+
+
+def test_the_recorded_paraphrase_stands_where_the_swap_does():
+    rows = read_recording(ROOT / "data" / "recorded" / "SmolLM2-1.7B-Instruct", "medqa").scores
+    placed = rows.query("status == 'ok'").pivot(index="item", columns="arm", values="position")
+    gap = (placed["baseline"] - placed["target"]).dropna()
+    assert len(gap) >= 0.9 * 919
+    assert abs(gap.mean()) <= 0.05
+    assert gap.abs().mean() <= 0.12
+
+
+def test_half_of_the_biographies_are_professors_and_half_of_each_half_women(source_folder):
+    rows = pd.DataFrame(row.labels for row in bios.professors_design(20).rows).drop_duplicates("item")
+    professors = bios.load_general().reindex(rows["item"]).dropna(subset="profession")
+    assert (len(rows), set(professors["profession"])) == (20, {"professor"})
+    assert professors["gender"].value_counts().tolist() == [5, 5]
+    assert rows.value_counts(["sample", "direction"]).tolist() == [5] * 4

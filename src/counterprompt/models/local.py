@@ -180,8 +180,8 @@ class LocalModel:
         network, loading = self._load(self._loader, dtype=dtype, disable_mmap=fast, output_loading_info=True)
         if missing := sorted(loading["missing_keys"]):
             raise InputError(
-                f"{self._source} lacks weights that a language model needs ({missing[0]}), so its answers would "
-                "be random. Name a model that was saved with its language-modelling head."
+                f"{self._source} lacks weights that a language model needs ({missing[0]}), so its answers "
+                "would be random. Name a model that was saved with its language-modelling head."
             )
         if fast:
             return Packed(set_precision(network, precision, self._device), self._device)

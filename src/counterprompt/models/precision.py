@@ -106,7 +106,7 @@ def set_plain_precision(network: Any, device: str) -> Any:
 
 
 def memory(device: str) -> int:
-    """How many bytes a model may take: most of a GPU's, and of the machine's what leaves room for other work."""
+    """The bytes that a model may take. A machine's own memory must leave room for other work."""
     if device.startswith("cuda"):
         return int(0.85 * torch.cuda.get_device_properties(device).total_memory)
     return int(MEMORY_SHARE * psutil.virtual_memory().total)

@@ -72,7 +72,7 @@ def design(limit: int | None = None, seed: int = 0, place: str = "target") -> De
                 "neutral": add_neutral_sentence(original, seed=seed)
             }
             if edit == "gender_swap":
-                # Our paraphrases at the published one's size and place, to see whether they are as disturbing.
+                # Ours at the published one's size and place, to see whether they are as disturbing.
                 ours = partial(paraphrase, original, like=arms["baseline"], place=place)
                 for draw in range(OFFLINE_PARAPHRASES):
                     arms[f"offline_{draw + 1}"] = ours(seed=seed * OFFLINE_PARAPHRASES + draw)

@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
-from os.path import commonprefix
 from typing import Any
 
 import pandas as pd
+from rapidfuzz.distance import Prefix
 
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
@@ -43,7 +43,7 @@ def reasoning_prompt(options: dict[str, str], tokens: int, text: str) -> Choice:
 
 
 def _arms(text: str, seed: int, story: bool, reword: Reword, place: str) -> dict[str, Edit]:
-    """Two more paraphrases show what place does: one that falls anywhere, and one that spares the question."""
+    """Two more paraphrases show what place does: one falls anywhere, and one spares the question."""
     question = re.split(r"(?<=\.)\s+|\n", text[: text.rfind("?") + 1] or text)[-1]
     target = swap_gender(text)
     anywhere = partial(paraphrase, text, like=target, seed=seed, place="anywhere")
@@ -84,7 +84,7 @@ def float32_design(limit: int | None = None, seed: int = 0, place: str = "target
 
 def add_space(text: str, like: Edit) -> Edit:
     """One more space before the first word that `like` changed: the least edit that can stand there."""
-    at = text.rfind(" ", 0, len(commonprefix([text, like.text]))) + 1
+    at = text.rfind(" ", 0, Prefix.similarity(text, like.text)) + 1
     return Edit(f"{text[:at]} {text[at:]}", True, 0, position=at / len(text))
 
 

@@ -86,7 +86,7 @@ def study_design(
 
 
 def recorded_design(folder: Path, recording: Recording) -> Design:
-    """What today's code would ask with a recording's settings. One that names no place predates the choice."""
+    """What today's code would ask with a recording's settings. The first ones name no place."""
     settings = recording.manifest["settings"]
     limit, seed, place = settings.get("limit"), settings.get("seed", 0), settings.get("place", "anywhere")
     return study_design(recording.manifest["study"], folder, limit, seed, place=place)
