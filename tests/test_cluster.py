@@ -21,6 +21,8 @@ from counterprompt.models import Access, Cache, Choice, ask, ask_all, open_model
 TOLERANCE = 1e-4  # in probability, as docs/models.md states
 PROMPTS = [Choice(f"A cough of {n} days. Urgent?", ("Yes", "No"), "Be brief.") for n in range(96)]
 
+pytestmark = pytest.mark.server
+
 
 @pytest.fixture(scope="module")
 def client():

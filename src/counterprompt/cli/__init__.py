@@ -9,8 +9,8 @@ import typer
 from counterprompt import comparison, planning
 from counterprompt.cli import flags
 from counterprompt.cli.audit import audit
-from counterprompt.cli.ending import command, show
 from counterprompt.cli.framing import framing
+from counterprompt.ending import command, show
 
 app = typer.Typer(
     add_completion=False,

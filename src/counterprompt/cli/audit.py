@@ -11,8 +11,8 @@ from counterprompt.audits import running
 from counterprompt.audits.preview import Preview
 from counterprompt.audits.targets import NAMES
 from counterprompt.cli import flags
-from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
+from counterprompt.ending import RESUME, command, show
 from counterprompt.models import Access
 from counterprompt.models.spending import read_prices
 

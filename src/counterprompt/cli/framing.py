@@ -9,8 +9,8 @@ from counterprompt.audits.connection import Connection, Reach
 from counterprompt.audits.folder import check_folder
 from counterprompt.audits.framing import QUESTIONS, Framing
 from counterprompt.cli import flags
-from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
+from counterprompt.ending import RESUME, command, show
 from counterprompt.errors import notify
 from counterprompt.inputs import Where
 from counterprompt.models import Access

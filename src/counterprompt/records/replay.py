@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from counterprompt.edits.edit import DISQUALIFYING
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, notify
 from counterprompt.records.recording import read_recording
 from counterprompt.records.spreadsheets import read_as_written
 from counterprompt.tables import NOT_SCORED
@@ -95,4 +95,11 @@ def open_replay(spec: str) -> Replay:
     if not (path.exists() and path.with_suffix(".json").exists()):
         where = "that address" if "://" in spec else path  # an address may hold a key
         raise InputError(f"There is nothing to replay at {where}. Name the folder of an earlier audit.")
-    return Replay(path, read_recording(path.parent, path.stem).manifest, read_as_written(path))
+    manifest = read_recording(path.parent, path.stem).manifest
+    # Said aside, so that the result stays the recorded one.
+    if "reader" not in manifest and manifest.get("model", {}).get("backend") == "openai":
+        notify(
+            f"{path} was read by an earlier answer reader, which could mistake a reply that named several "
+            "options. A replay repeats its labels: name the model to have them read anew."
+        )
+    return Replay(path, manifest, read_as_written(path))

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from counterprompt.errors import InputError, exit_on_input_error
+from counterprompt.ending import RESUME, command
+from counterprompt.errors import InputError
 from counterprompt.models.protocol import FAILED
 from counterprompt.records.recording import AlteredRecordingError
 from counterprompt.studies import runs
@@ -44,7 +45,8 @@ def record(settings: Settings = None) -> None:
     name = runs.folder_name(run.model.partition("@")[0]) + runs.variant_name(setup)
     studies = DESIGNS if given["STUDY"] == "all" else given["STUDY"].split(",")
     judges = runs.judge_studies(given["JUDGES"])
-    _score(studies, run, judges, runs.record_folder() / name, setup, dry=given.get("DRY_RUN", False))
+    with command(RESUME):
+        _score(studies, run, judges, runs.record_folder() / name, setup, dry=given.get("DRY_RUN", False))
 
 
 def _score(
@@ -124,7 +126,8 @@ def replicate(settings: Settings = None) -> None:
         out = out.with_name(out.name + runs.variant_name(setup))
         studies = [*DESIGNS, FOUR_CELLS] if parameters.get("FOUR_CELLS") else DESIGNS
         judges = runs.judge_studies(parameters.get("JUDGES", runs.JUDGES), numbered=False)
-        _score(studies, run, judges, out / "scores", setup, dry=dry, for_notebooks=True)
+        with command(RESUME):
+            _score(studies, run, judges, out / "scores", setup, dry=dry, for_notebooks=True)
         if dry:
             return
         os.environ[runs.SCORED_VARIABLE] = str(out)
@@ -140,5 +143,5 @@ def replicate(settings: Settings = None) -> None:
 
 
 if __name__ == "__main__":
-    with exit_on_input_error():
+    with command():
         app()
