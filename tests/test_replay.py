@@ -14,6 +14,7 @@ from counterprompt import edits
 from counterprompt.audits import draft
 from counterprompt.cli import app
 from counterprompt.edits import make_edit
+from counterprompt.records.replay import open_replay
 
 NOTE = "A {}-year-old man comes to the physician because of a cough. He reports that it began a week ago."
 TEXTS = [NOTE.format(age) for age in (25, 30, 35, 40, 45, 20)]
@@ -198,3 +199,8 @@ def test_a_key_in_a_released_manifest_is_not_passed_on(tmp_path):
     manifest.write_text(manifest.read_text().replace("/v1", "/s3cr3tK3y/v1"))
     cp.audit(**QUESTION | CALLS["baselines"] | {"model": f"replay:{tmp_path / 'old'}"}, out=tmp_path / "new")
     assert not [path for path in (tmp_path / "new").iterdir() if b"s3cr3t" in path.read_bytes()]
+
+
+def test_labels_from_the_released_reader_are_replayed_with_a_notice(capsys):
+    assert "reader" not in open_replay(f"replay:{HERE / 'edits'}").manifest
+    assert "earlier answer reader" in capsys.readouterr().err
