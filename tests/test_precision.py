@@ -1,4 +1,6 @@
-"""Both ways of multiplying in bfloat16, against the same sums in float64."""
+"""Each way of multiplying, against the same sums in float64."""
+
+import math
 
 import pytest
 import torch
@@ -18,3 +20,15 @@ def test_bfloat16_rounds_the_factors_and_the_product_and_nothing_between(wide, r
     # The order of a sum can tip a rare product to the next bfloat16, which is at most 1/128 away.
     torch.testing.assert_close(found, wanted, rtol=1 / 128, atol=1e-6)
     assert (found != wanted).sum() <= 0.02 * wanted.numel()
+
+
+@pytest.mark.parametrize("stored", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("size", [1e-9, 1, 1e9])
+def test_float32_rounds_no_weight_however_it_is_held(stored, size):
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(256, 96), torch.randn(1, 37, 256)
+    for weights in layer.parameters():
+        weights.data = weights.data.to(stored).float() * 2.0 ** round(math.log2(size))
+    wanted = torch.nn.functional.linear(inputs.double(), layer.weight.double(), layer.bias.double())
+    found = Linear(layer, torch.float32, "cpu")(inputs)
+    torch.testing.assert_close(found.double(), wanted, rtol=0, atol=5e-6 * size)

@@ -4,18 +4,23 @@ The output layer is always in float32, because a bfloat16 logit moves in steps a
 measure. On the fast path "bfloat16" rounds the inner matrix products alone.
 """
 
+import math
 import platform
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
+import torch.nn.functional as F
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 BFLOAT16 = {"avx512_bf16", "amx_bf16"}
 MEMORY_SHARE = 0.55
 LEAST_SPARE = 2**30
+Product = Callable[[Any], Any]
 
 
 def best_device() -> str:
@@ -41,20 +46,38 @@ class Linear(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, layer: Any, dtype: Any, device: str, *, wide: bool = False) -> None:
         super().__init__()
         self.rounding, held = dtype, torch.float32 if wide else dtype
-        self.weight = layer.weight.detach().to(device, dtype).to(held)
-        self.bias = None if layer.bias is None else layer.bias.detach().to(device, dtype).to(held, copy=True)
-        # oneDNN otherwise rearranges the weights on every call, which costs as much as the product.
-        self.packed = device == "cpu" and _can_pack(held)
-        if self.packed:
-            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, 256)
+        weight = layer.weight.detach().to(device, dtype).to(held)
+        bias = None if layer.bias is None else layer.bias.detach().to(device, dtype).to(held, copy=True)
+        halved = _halved(weight, bias)
+        self.multiply = halved or _prepacked(weight, bias) or partial(F.linear, weight=weight, bias=bias)
+        self.held, self.bytes = held, weight.nbytes // (2 if halved else 1)
 
     def forward(self, inputs: Any) -> Any:
-        inputs = inputs.to(self.rounding).to(self.weight.dtype)
-        if self.packed:
-            outputs = torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
-        else:
-            outputs = torch.nn.functional.linear(inputs, self.weight, self.bias)
-        return outputs.to(self.rounding).float()
+        return self.multiply(inputs.to(self.rounding).to(self.held)).to(self.rounding).float()
+
+
+def _halved(weight: Any, bias: Any) -> Product | None:
+    """Most checkpoints have 16 bits a weight. Held so, and summed in float32, they take half the memory and
+    write up to twice as fast. A power of two moves them into float16's range unrounded."""
+    if not weight.is_cpu or weight.dtype != torch.float32:
+        return None
+    scale = 2.0 ** (15 - math.frexp(float(weight.norm(math.inf)))[1])
+    scaled = weight * scale
+    if torch.dist(scaled.half().float(), scaled, math.inf) > 2**-24:
+        return None
+    try:
+        packed = torch.ops.quantized.linear_prepack_fp16(scaled, None if bias is None else bias * scale)
+    except (AttributeError, RuntimeError):  # not every build of torch has FBGEMM
+        return None
+    return lambda inputs: torch.ops.quantized.linear_dynamic_fp16(inputs, packed).div_(scale)
+
+
+def _prepacked(weight: Any, bias: Any) -> Product | None:
+    """oneDNN otherwise rearranges the weights on every call, which costs as much as the product."""
+    if not (weight.is_cpu and _can_pack(weight.dtype)):
+        return None
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, "none", [], "")
 
 
 class Embedding(torch.nn.Module):  # type: ignore[misc]
@@ -63,6 +86,7 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, layer: Any, device: str) -> None:
         super().__init__()
         self.weight = layer.weight.detach().to(device, copy=True)
+        self.bytes = self.weight.nbytes
 
     def forward(self, tokens: Any) -> Any:
         return self.weight[tokens].float()
@@ -118,8 +142,8 @@ def fits_float32(parameters: int, device: str) -> bool:
 
 def spare_memory(network: Any, device: str) -> int:
     """Bytes for key-value caches."""
-    weights = [getattr(module, "weight", None) for module in network.modules()]
-    held = sum(weight.numel() * weight.element_size() for weight in weights if weight is not None)
+    held = sum(module.bytes for module in network.modules() if isinstance(module, Linear | Embedding))
+    held += sum(weight.nbytes for weight in network.parameters())
     return int(max(memory(device) - held, LEAST_SPARE))
 
 
