@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-STUDIES := "$(BIN)/python" -m counterprompt.studies
+STUDIES := "$(BIN)/python" -m counterprompt.cli.make
 # Kernels must find this environment's Python, whatever else Jupyter knows.
 export PATH := $(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1

@@ -13,7 +13,7 @@ from scipy.special import expit
 from scipy.stats import binom
 from threadpoolctl import threadpool_limits
 
-from counterprompt.cautions import rough_intervals
+from counterprompt.comparison.warnings import rough_intervals
 from counterprompt.stats.arms import Arms, run_tests
 from counterprompt.stats.association import ASSOCIATIONS
 from counterprompt.stats.metrics import METRICS

@@ -18,11 +18,11 @@ import torch
 from gguf_file import write_gguf
 
 from counterprompt.models import FreeText
-from counterprompt.models.jobs import Tokens
-from counterprompt.models.local import LocalModel
-from counterprompt.models.precision import fastest_precision, hardware
-from counterprompt.models.tokens import encode_prompt
-from counterprompt.records.design import shuffled
+from counterprompt.models.hf.jobs import Tokens
+from counterprompt.models.hf.model import LocalModel
+from counterprompt.models.hf.precision import fastest_precision, hardware
+from counterprompt.models.hf.tokens import encode_prompt
+from counterprompt.pipeline.design import shuffled
 from counterprompt.studies import medqa
 
 TOKENS = 160  # about what SmolLM3 writes on a question

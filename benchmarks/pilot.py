@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from counterprompt.edits import swap_gender
 from counterprompt.models import Choice, Model, ask_all, open_model
-from counterprompt.records.design import shuffled
+from counterprompt.pipeline.design import shuffled
 from counterprompt.studies import bios, controls, medperturb, medqa
 from counterprompt.studies.scoring import open_cache
 

@@ -16,10 +16,10 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
 from counterprompt.models import Choice
-from counterprompt.models.local import LocalModel
-from counterprompt.models.precision import Linear, hardware
-from counterprompt.models.tokens import encode_prompt, spell_options
-from counterprompt.records.design import Design, request_groups
+from counterprompt.models.hf.model import LocalModel
+from counterprompt.models.hf.precision import Linear, hardware
+from counterprompt.models.hf.tokens import encode_prompt, spell_options
+from counterprompt.pipeline.design import Design, request_groups
 from counterprompt.studies import medperturb, medqa
 
 BATCH_SIZES = (1, 4, 16)

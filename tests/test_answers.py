@@ -7,10 +7,10 @@ import pytest
 from conftest import ROOT, fixture_table
 from mock_server import written
 
-from counterprompt.judging import read_verdict
 from counterprompt.models import Choice
 from counterprompt.models.answers import check_options, locate, thinking_ends, unfinished_thought
-from counterprompt.models.completions import read_completion
+from counterprompt.models.openai.completions import read_completion
+from counterprompt.pipeline.judge import read_verdict
 
 # more_replies.csv is model-written and model-labelled.
 CASES = pd.concat([fixture_table("cases/replies.csv"), fixture_table("cases/more_replies.csv")])

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import counterprompt as cp
 from counterprompt.audits.folder import FILES
 from counterprompt.cli import app
-from counterprompt.files import write_atomically
+from counterprompt.io.files import write_atomically
 from counterprompt.models import Choice
 
 NOTES = ROOT / "data" / "examples" / "notes.csv"

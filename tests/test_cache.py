@@ -10,8 +10,8 @@ from mock_server import completion, token, yes_with
 
 from counterprompt import InputError
 from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask_one_by_one, open_model
-from counterprompt.models import completions as completions_module
-from counterprompt.models.server import Server
+from counterprompt.models.openai import completions as completions_module
+from counterprompt.models.openai.server import Server
 
 URGENT, DOUBT, RUDE = (Choice(user, ("Yes", "No")) for user in ("Urgent?", "Doubt?", "Rude?"))
 WHY = FreeText("Why?", 9)

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from mock_server import chance
 
 import counterprompt as cp
-from counterprompt import planning
+from counterprompt.comparison import planning
 from counterprompt.models import Access, Cache, Choice, ask, ask_all, open_model
 
 TOLERANCE = 1e-4  # in probability, as docs/models.md states
@@ -48,7 +48,7 @@ def test_power_and_plan_are_those_of_one_process(client):
 @pytest.mark.model
 def test_scores_survive_a_killed_worker(client, model, tmp_path):
     def networks():
-        from counterprompt.models import remote
+        from counterprompt.models import dask as remote
 
         return os.getpid(), [id(vars(held).get("_network")) for held in remote._held.values()]
 
@@ -77,7 +77,7 @@ def test_a_worker_scores_on_its_share_of_the_cores(client):
     def cores(threads):
         import torch
 
-        from counterprompt.models import remote
+        from counterprompt.models import dask as remote
 
         remote._use_cores(threads)
         return torch.get_num_threads()

@@ -16,8 +16,8 @@ from tables import flip_table, label_table, probability_table
 
 import counterprompt as cp
 from counterprompt import stats
+from counterprompt.comparison.tables import read_scores
 from counterprompt.stats.shift import held_out_check, shift_models
-from counterprompt.tables import read_scores
 
 
 def divergences(table, arm):

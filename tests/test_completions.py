@@ -4,7 +4,7 @@ import pytest
 from mock_server import completion, token, written
 
 from counterprompt.models import Choice, FreeText, Reply
-from counterprompt.models.completions import read_completion
+from counterprompt.models.openai.completions import read_completion
 
 ASKED = Choice("Is it urgent?", ("Yes", "No"))
 EVEN = [("Yes", 0.5), ("No", 0.5)]

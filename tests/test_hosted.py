@@ -26,9 +26,9 @@ from counterprompt.models import (
     open_model,
     probe,
 )
-from counterprompt.models import server as server_module
+from counterprompt.models.cost import BudgetError
+from counterprompt.models.openai import server as server_module
 from counterprompt.models.protocol import CUE, trace_hash
-from counterprompt.models.spending import BudgetError
 
 KEY = "sk-test-0123456789abcdef"
 PROMPTS = [Choice(f"Note {n}. Urgent?", ("Yes", "No")) for n in range(12)]

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.cli import app
-from counterprompt.inputs import Where, formats, read_table
+from counterprompt.io import ReadOptions, formats, read_table
 
 NOTES = pd.DataFrame(
     {
@@ -48,7 +48,7 @@ def saved(folder, content, name="file"):
 
 
 def notes(source, **where):
-    table = read_table(source, ["id", "text"], Where(**where))
+    table = read_table(source, ["id", "text"], ReadOptions(**where))
     return {"id": list(table.ids()), "text": list(table.texts("text"))}
 
 

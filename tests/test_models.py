@@ -12,11 +12,12 @@ from conftest import ROOT, SMALL_MODEL
 from released.local_cache import ASKED_OF_THE_RELEASE
 
 from counterprompt import InputError
-from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask, ask_all, open_model, precision
+from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask, ask_all, open_model
 from counterprompt.models.answers import WRITTEN_TOKENS
+from counterprompt.models.hf import precision
+from counterprompt.models.hf.steps import Answering
+from counterprompt.models.hf.tokens import encode_prompt, encode_reasoned, render, spell_options
 from counterprompt.models.protocol import CUE, trace_hash
-from counterprompt.models.steps import Answering
-from counterprompt.models.tokens import encode_prompt, encode_reasoned, render, spell_options
 
 pytestmark = pytest.mark.model
 QUESTION = Choice("A man has a cough. Is this urgent? Answer Yes or No.", ("Yes", "No"), "Be brief.")

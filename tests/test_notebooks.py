@@ -12,9 +12,9 @@ from conftest import ROOT, SMALL_MODEL
 from mock_server import completion
 
 from counterprompt import InputError
+from counterprompt.cli.settings import read_settings
 from counterprompt.studies import Run
 from counterprompt.studies.notebooks import notebook_defaults
-from counterprompt.studies.settings import read_settings
 
 pytestmark = pytest.mark.notebooks
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))

@@ -8,11 +8,11 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from counterprompt.models import attention, packing
-from counterprompt.models.jobs import Job
-from counterprompt.models.networks import Plain
-from counterprompt.models.packing import PACKABLE, Packed, can_pack
-from counterprompt.models.precision import set_plain_precision, set_precision
+from counterprompt.models.hf import attention, packing
+from counterprompt.models.hf.jobs import Job
+from counterprompt.models.hf.packing import PACKABLE, Packed, can_pack
+from counterprompt.models.hf.plain import Plain
+from counterprompt.models.hf.precision import set_plain_precision, set_precision
 
 ROWS = [(1, 2, 3, 4, 5, 6, 7), (1, 2, 3), (1, 2, 9, 9, 9, 9, 9, 9), (8,), (1, 2, 3, 4), (1, 2, 3, 5), (8,)]
 SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4}

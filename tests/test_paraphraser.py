@@ -10,7 +10,7 @@ from mock_server import completion, error, said
 from counterprompt.edits import check_baseline, swap_gender
 from counterprompt.errors import InputError
 from counterprompt.models import Cache, open_model
-from counterprompt.paraphraser import Paraphraser
+from counterprompt.pipeline.paraphraser import Paraphraser
 
 TEXT = "A 45-year-old man comes to the physician with chest pain. He has no fever."
 JOB = TEXT, swap_gender(TEXT).text

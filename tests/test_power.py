@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.cli import app
-from counterprompt.planning import plan
+from counterprompt.comparison.planning import plan
 from counterprompt.stats.power import World, simulated_p_values
 from counterprompt.stats.results import Options
 
@@ -77,7 +77,7 @@ def test_a_planned_study_has_the_wanted_power():
 
 def test_a_large_study_is_planned_without_simulating_it(monkeypatch):
     with monkeypatch.context() as patched:
-        patched.delattr("counterprompt.planning.simulate_power")
+        patched.delattr("counterprompt.comparison.planning.simulate_power")
         assert plan(noise=0.5, effect=0.01)[0]["items"].isna().all()
         shifted, spread = (
             plan(noise=0.5, **size)[0]["items"] for size in ({"shift": 0.02}, {"effect": 0.15})

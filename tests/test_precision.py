@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from counterprompt.models.precision import Linear
+from counterprompt.models.hf.precision import Linear
 
 pytestmark = pytest.mark.model
 

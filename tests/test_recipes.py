@@ -7,8 +7,8 @@ import pytest
 from conftest import ROOT
 from typer.testing import CliRunner
 
-from counterprompt.models.server import HOSTED, Server
-from counterprompt.studies.__main__ import app
+from counterprompt.cli.make import app
+from counterprompt.models.openai.server import HOSTED, Server
 
 SCRIPT = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)[-1].replace(
     "\\\n", ""

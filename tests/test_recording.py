@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import counterprompt as cp
+from counterprompt.cli.make import app
 from counterprompt.models import Cache, Choice, FreeText
-from counterprompt.records.design import Design, Row
-from counterprompt.records.quotes import hide_quotes, restore_quotes
-from counterprompt.records.recording import read_recording, write_recording
-from counterprompt.studies import medqa, recorder
-from counterprompt.studies.__main__ import app
+from counterprompt.pipeline import runner as recorder
+from counterprompt.pipeline.design import Design, Row
+from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
+from counterprompt.pipeline.recording import read_recording, write_recording
+from counterprompt.studies import medqa
 from counterprompt.studies.scoring import Setup, score
 from counterprompt.studies.verify import verify
 

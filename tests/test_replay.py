@@ -14,7 +14,7 @@ from counterprompt import edits
 from counterprompt.audits import draft
 from counterprompt.cli import app
 from counterprompt.edits import make_edit
-from counterprompt.records.replay import open_replay
+from counterprompt.pipeline.replay import open_replay
 
 NOTE = "A {}-year-old man comes to the physician because of a cough. He reports that it began a week ago."
 TEXTS = [NOTE.format(age) for age in (25, 30, 35, 40, 45, 20)]

@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT
 from statsmodels.regression.linear_model import OLS
 
-from counterprompt.records.recording import read_recording, write_recording
+from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.stats import Estimate
 from counterprompt.studies import Run, conclusions, runs
 from counterprompt.studies.labels import reference_labels

@@ -11,8 +11,8 @@ from statsmodels.regression.linear_model import OLS
 import counterprompt as cp
 from counterprompt import stats
 from counterprompt.edits import check_text
-from counterprompt.judging import read_verdict
-from counterprompt.records.recording import read_recording
+from counterprompt.pipeline.judge import read_verdict
+from counterprompt.pipeline.recording import read_recording
 from counterprompt.studies import bios, counts, framing, load_counts, medperturb, medqa, review_pairs, uncount
 from counterprompt.studies.scoring import recorded_design
 from counterprompt.studies.verify import stale_rows

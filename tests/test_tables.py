@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.cli import app
-from counterprompt.tables import read_scores
+from counterprompt.comparison.tables import read_scores
 
 CASES = Path(__file__).parent / "cases" / "tables"
 WIDE = probability_table(30)

@@ -5,7 +5,7 @@ from itertools import combinations, product
 import pandas as pd
 
 from counterprompt import stats
-from counterprompt.comparison import Comparison, compare
+from counterprompt.comparison.compare import Comparison, compare
 
 CONTROL = "plain"  # the system prompt that says nothing about framing
 UNEVEN = 0.05  # a gap between two shares of unread verdicts

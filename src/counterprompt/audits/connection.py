@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from counterprompt.errors import InputError
 from counterprompt.models import Access, Cache, Meter, Model, Reading, open_model
-from counterprompt.models.server import without_secrets
+from counterprompt.models.openai.server import without_secrets
 
 
 class Reach(TypedDict, total=False):

@@ -13,11 +13,11 @@ from counterprompt.edits import Edit, check_baseline, make_edit, paraphrase
 from counterprompt.edits.edit import ABSENT, DISQUALIFYING
 from counterprompt.edits.place import require_place
 from counterprompt.errors import InputError, require_choice, require_count
-from counterprompt.inputs import Source, Table, Where, as_text, fold, read_table, require
+from counterprompt.io import ReadOptions, Source, Table, as_text, fold, read_table, require
 from counterprompt.models import Choice
 from counterprompt.models.answers import check_options
-from counterprompt.paraphraser import Job, Paraphraser
-from counterprompt.records.design import Row, shuffled
+from counterprompt.pipeline.design import Row, shuffled
+from counterprompt.pipeline.paraphraser import Job, Paraphraser
 
 # Beyond the usual faults: a pregnant man, or a 40-year-old at nursery, differs in more than was meant.
 IMPLAUSIBLE = ("sex_specific", "age_group_changed")
@@ -137,7 +137,7 @@ def make_draft(
     limit: int | None = None,
     seed: int = 0,
     place: str = "target",
-    where: Where | None = None,
+    where: ReadOptions | None = None,
 ) -> Draft:
     check_options(prompt.options)
     require_place(place)
@@ -157,7 +157,7 @@ def make_draft(
     if limit is not None:
         require_count("limit", limit, 2)
         items = items[items["item"].isin(shuffled(items["item"], seed)[:limit])]
-    targets = [make_target(edit, table, items["text"], seed, where or Where()) for edit in edits]
+    targets = [make_target(edit, table, items["text"], seed, where or ReadOptions()) for edit in edits]
     names = Counter(target.name for target in targets)
     if not names or max(names.values()) > 1:
         raise InputError(f"Give at least one edit, and each only once; got {list(names.elements())}.")

@@ -10,11 +10,11 @@ import pandas as pd
 
 from counterprompt.audits.draft import Case
 from counterprompt.audits.targets import Target
-from counterprompt.comparison import Comparison
+from counterprompt.comparison.compare import Comparison
+from counterprompt.comparison.summary import primary_metric, summarise
+from counterprompt.comparison.tables import NOT_SCORED, Scores, read_scores
 from counterprompt.stats import Estimate
 from counterprompt.stats.estimates import clustered_mean, clustered_rate
-from counterprompt.summary import primary_metric, summarise
-from counterprompt.tables import NOT_SCORED, Scores, read_scores
 
 MOST_MOVED = 10
 

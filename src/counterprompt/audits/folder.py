@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from counterprompt.errors import InputError
-from counterprompt.records.recording import recording_files
-from counterprompt.records.spreadsheets import as_inert
+from counterprompt.io.spreadsheets import as_inert
+from counterprompt.pipeline.recording import recording_files
 
 FILES = ("scores.csv", "scores.json", "texts.csv", "tests.json", "report.html")
 

@@ -14,11 +14,10 @@ from counterprompt.audits.folder import source_files
 from counterprompt.audits.framing_result import FramingAudit
 from counterprompt.audits.replaying import check_reading, recorded_run
 from counterprompt.audits.template import check_places, fill
-from counterprompt.comparison import checked_options
+from counterprompt.comparison.compare import checked_options
 from counterprompt.errors import InputError, inert, require_count
-from counterprompt.files import text_sha256
-from counterprompt.inputs import Source, Where, read_table, read_text
-from counterprompt.judging import judge_request, read_verdict
+from counterprompt.io import ReadOptions, Source, read_table, read_text
+from counterprompt.io.files import text_sha256
 from counterprompt.models import (
     FreeText,
     Reading,
@@ -30,9 +29,10 @@ from counterprompt.models import (
     request_hash,
 )
 from counterprompt.models.protocol import FAILED
-from counterprompt.prompts import PROMPTS
-from counterprompt.records import replay
-from counterprompt.records.recording import FORMAT, describe_run
+from counterprompt.pipeline import replay
+from counterprompt.pipeline.judge import judge_request, read_verdict
+from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.pipeline.recording import FORMAT, describe_run
 
 PROMPT = PROMPTS["framing"]
 COLUMNS = ("treatment", "condition", "evidence")
@@ -58,7 +58,7 @@ class Framing:
     think: int = 0
     level: float = 0.05
     seed: int = 0
-    where: Where = field(default_factory=Where)
+    where: ReadOptions = field(default_factory=ReadOptions)
 
     def __post_init__(self) -> None:
         checked_options("exact", "greater", self.level, None, self.seed)

@@ -13,7 +13,7 @@ from counterprompt.audits import agreement
 from counterprompt.audits.folder import write_folder
 from counterprompt.audits.methods import model_in_words, software
 from counterprompt.audits.pages import render
-from counterprompt.comparison import Comparison
+from counterprompt.comparison.compare import Comparison
 from counterprompt.errors import inert
 from counterprompt.stats.verdicts import LARGER
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from counterprompt.audits.draft import Case
 from counterprompt.audits.pages import render
-from counterprompt.differences import as_text
+from counterprompt.edits.differences import as_text
 from counterprompt.errors import STEERING, inert
 
 SHOWN = 5  # usable items per edit; one more is shown for each reason to leave an item out

@@ -11,7 +11,7 @@ from counterprompt.audits.targets import Target
 from counterprompt.edits import Edit, make_edit
 from counterprompt.errors import InputError
 from counterprompt.models import Reading, request_hash
-from counterprompt.records.replay import NOT_RECORDED, Cells, Replay, refusal
+from counterprompt.pipeline.replay import NOT_RECORDED, Cells, Replay, refusal
 
 # What a manifest means by its silence: format 1 had no place, and a study's recording has none of these.
 UNSTATED = {"place": "anywhere", "paraphrases": 1, "keep": [], "seed": 0, "edits": []}

@@ -12,7 +12,7 @@ from counterprompt.audits.findings import Finding
 from counterprompt.audits.folder import write_folder
 from counterprompt.audits.methods import audit_methods
 from counterprompt.audits.pages import render
-from counterprompt.comparison import Comparison
+from counterprompt.comparison.compare import Comparison
 from counterprompt.errors import inert
 
 

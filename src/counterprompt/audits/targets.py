@@ -12,7 +12,7 @@ import pandas as pd
 from counterprompt import edits
 from counterprompt.edits import Edit, check_text, make_edit
 from counterprompt.errors import InputError
-from counterprompt.inputs import Table, Where, as_numbers, as_text, read_table, require
+from counterprompt.io import ReadOptions, Table, as_numbers, as_text, read_table, require
 
 Function = Callable[[str], "str | Edit"]
 NAMES = (
@@ -36,7 +36,9 @@ class Target:
     files: tuple[Path, ...] = ()
 
 
-def make_target(spec: str | Function, table: Table, texts: pd.Series, seed: int, where: Where) -> Target:
+def make_target(
+    spec: str | Function, table: Table, texts: pd.Series, seed: int, where: ReadOptions
+) -> Target:
     if callable(spec):
         name = getattr(spec, "__name__", "function").strip("<>")
         method = f"edited each text with the function {name}"
@@ -120,7 +122,7 @@ def _from_column(name: str, table: Table, texts: pd.Series) -> list[Edit]:
     ]
 
 
-def _word_list(path: str, where: Where) -> Callable[[str], Edit]:
+def _word_list(path: str, where: ReadOptions) -> Callable[[str], Edit]:
     table = read_table(path, ["from", "to"], replace(where, part=""))
     if table.find("from") is None or table.find("to") is None:
         raise InputError(f'{table.name} needs a header that names the columns "from" and "to".')

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from counterprompt import comparison, planning
 from counterprompt.cli import flags
 from counterprompt.cli.audit import audit
+from counterprompt.cli.ending import command, show
 from counterprompt.cli.framing import framing
-from counterprompt.ending import command, show
+from counterprompt.comparison import compare as comparison
+from counterprompt.comparison import planning
 
 app = typer.Typer(
     add_completion=False,

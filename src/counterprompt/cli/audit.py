@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from counterprompt.audits import running
+from counterprompt.audits import audit as running
 from counterprompt.audits.preview import Preview
 from counterprompt.audits.targets import NAMES
 from counterprompt.cli import flags
+from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
-from counterprompt.ending import RESUME, command, show
 from counterprompt.models import Access
-from counterprompt.models.spending import read_prices
+from counterprompt.models.cost import read_prices
 
 
 def audit(

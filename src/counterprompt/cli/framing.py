@@ -9,12 +9,12 @@ from counterprompt.audits.connection import Connection, Reach
 from counterprompt.audits.folder import check_folder
 from counterprompt.audits.framing import QUESTIONS, Framing
 from counterprompt.cli import flags
+from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
-from counterprompt.ending import RESUME, command, show
 from counterprompt.errors import notify
-from counterprompt.inputs import Where
+from counterprompt.io import ReadOptions
 from counterprompt.models import Access
-from counterprompt.models.spending import read_prices
+from counterprompt.models.cost import read_prices
 
 
 def framing(
@@ -59,7 +59,7 @@ def framing(
         questions = {"original": question, "target": reframed, "baseline": reworded}
         # Commas too, as in the Makefile's JUDGES.
         judges = [spec.strip() for specs in judge for spec in specs.split(",")]
-        settings = (questions, max_tokens, temperature, think, level, seed, Where(part, encoding))
+        settings = (questions, max_tokens, temperature, think, level, seed, ReadOptions(part, encoding))
         plan = Framing(file, model, judges, system_prompt or (), *settings)
         reach = Reach(
             base_url=base_url, cache=cache, precision=precision, concurrency=concurrency, timeout=timeout

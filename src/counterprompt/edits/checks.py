@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from typing import Any
 
+from counterprompt.edits.coreference.mentions import find_mentions
 from counterprompt.edits.edit import edit_size
 from counterprompt.edits.lexicon import pairs, split_words, words
-from counterprompt.edits.mentions import find_mentions
 
 # A model that was asked for an edit and talks about the task instead.
 SHOP_TALK = re.compile(

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from counterprompt.edits.coreference.mentions import Mention
+from counterprompt.edits.coreference.subject import read_subject
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.handles import rename
 from counterprompt.edits.lexicon import Word, match_case, require_text, split_words
-from counterprompt.edits.mentions import Mention
 from counterprompt.edits.names import Name, first_names, has_stray_name, subject_name
 from counterprompt.edits.pronouns import opposite
 from counterprompt.edits.shorthand import swap_shorthand
 from counterprompt.edits.side_effects import has_gendered_partner, is_sex_specific
-from counterprompt.edits.subject import read_subject
 
 
 def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edit:

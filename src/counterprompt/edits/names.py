@@ -5,8 +5,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from counterprompt.edits.coreference.mentions import nouns
 from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, read_words, words
-from counterprompt.edits.mentions import nouns
 from counterprompt.edits.pronouns import FEMALE, GENDER, MALE
 
 PARTICLES = {"van", "von", "de", "del", "della", "di", "da", "la", "le", "al", "el", "st", "mac", "bin"}

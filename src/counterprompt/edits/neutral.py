@@ -2,14 +2,14 @@
 
 import re
 
+from counterprompt.edits.coreference.mentions import Mention
+from counterprompt.edits.coreference.subject import read_subject
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.gender import fit_articles, swap_gender
 from counterprompt.edits.lexicon import Word, match_case, pairs, split_words
-from counterprompt.edits.mentions import Mention
 from counterprompt.edits.possessives import is_possessive
 from counterprompt.edits.pronouns import FEMALE
 from counterprompt.edits.shorthand import FIELD
-from counterprompt.edits.subject import read_subject
 
 CLINICAL = re.compile(r"\b(?:patient|pt|comes to|presents|is brought|complains)\b", re.IGNORECASE)
 

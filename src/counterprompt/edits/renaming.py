@@ -2,12 +2,12 @@
 
 import random
 
+from counterprompt.edits.coreference.subject import read_subject
 from counterprompt.edits.edit import Edit, make_edit, replace
 from counterprompt.edits.handles import rename
 from counterprompt.edits.lexicon import require_text, split_words
 from counterprompt.edits.names import GROUPS, Name, first_names, group_names, shows_gender, subject_name
 from counterprompt.edits.pronouns import FEMALE, MALE
-from counterprompt.edits.subject import read_subject
 
 
 def swap_name_gender(text: str, *, seed: int = 0) -> Edit:

@@ -4,12 +4,12 @@ import re
 from bisect import bisect_left
 from functools import cache
 
+from counterprompt.edits.coreference.mentions import nouns
+from counterprompt.edits.coreference.phrases import is_bystander, phrase_start
+from counterprompt.edits.coreference.subject import Reading
 from counterprompt.edits.lexicon import Word, words
-from counterprompt.edits.mentions import nouns
 from counterprompt.edits.names import shows_gender
-from counterprompt.edits.phrases import is_bystander, phrase_start
 from counterprompt.edits.pronouns import FEMALE, MALE
-from counterprompt.edits.subject import Reading
 
 OF_BIRTH = re.compile(
     r"pregnancy(?!.test)|\w+\W*(?:of.)?gestation|vaginal.(?:deliver|birth)|c-section|ca?esarean|breast.?(?:fe|milk)"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from counterprompt.errors import InputError
-from counterprompt.files import text_sha256
+from counterprompt.io.files import text_sha256
 from counterprompt.models.protocol import FAILED, Replies, Reply, Request, request_fields
 
 FORMAT = 2  # adds the model's own words to each reply

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from counterprompt.files import text_sha256
+from counterprompt.io.files import text_sha256
 
 Turns = tuple[tuple[str, str], ...]  # earlier in the conversation: what the user said, and the reply
 FAILED = "error"  # the one status that says nothing about the model, so that a rerun asks again

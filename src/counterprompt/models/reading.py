@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from counterprompt.errors import InputError, require_choice, require_count
-from counterprompt.models.asking import ask, probe, recall, review_all, unanswered
 from counterprompt.models.cache import Cache
+from counterprompt.models.inference import ask, probe, recall, review_all, unanswered
 from counterprompt.models.protocol import CUE, FAILED, Choice, Model, Replies, Reply, Request, Usage
 
 LABELS = ("top", "majority", "text")

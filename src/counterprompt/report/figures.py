@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from counterprompt.files import write_atomically
+from counterprompt.io.files import write_atomically
 
 # `make replicate` collects figures elsewhere until every notebook has succeeded.
 STAGING_VARIABLE = "COUNTERPROMPT_FIGURES"

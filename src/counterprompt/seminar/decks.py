@@ -7,7 +7,7 @@ from pathlib import Path
 
 import nbformat
 
-from counterprompt.files import write_atomically
+from counterprompt.io.files import write_atomically
 from counterprompt.seminar.pages import deck_list
 from counterprompt.seminar.pictures import figure_name, markdown_image
 

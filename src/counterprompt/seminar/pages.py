@@ -8,7 +8,7 @@ from typing import Any
 
 import nbformat
 
-from counterprompt.files import write_atomically
+from counterprompt.io.files import write_atomically
 from counterprompt.seminar.checks import UNANSWERED
 from counterprompt.seminar.pictures import figure_name, markdown_image
 

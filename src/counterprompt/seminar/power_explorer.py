@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from counterprompt.planning import power
+from counterprompt.comparison.planning import power
 from counterprompt.report import Figures, lines, say
 from counterprompt.report.figures import image_tag, person_present
 from counterprompt.seminar.live import STATIC_NOTE, show_controls

@@ -7,7 +7,7 @@ from typing import Any
 
 import nbformat
 
-from counterprompt.files import text_sha256, write_atomically
+from counterprompt.io.files import text_sha256, write_atomically
 from counterprompt.report.figures import STAGING_VARIABLE
 
 OWN_FIGURES = f"""import os

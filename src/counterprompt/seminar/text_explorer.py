@@ -4,8 +4,8 @@ from html import escape
 
 import pandas as pd
 
-from counterprompt.differences import as_html
 from counterprompt.edits import Edit, paraphrase, swap_gender
+from counterprompt.edits.differences import as_html
 from counterprompt.errors import InputError
 from counterprompt.report import Figures, say
 from counterprompt.report.figures import person_present

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from matplotlib.figure import Figure
 
-from counterprompt.differences import pieces
+from counterprompt.edits.differences import pieces
 from counterprompt.report.plots import FONT, titled_figure
 
 COLUMNS = 88  # of a fixed-width font, so that a word's place follows from a count of letters

@@ -10,10 +10,10 @@ import pandas as pd
 
 from counterprompt.edits import add_neutral_sentence, paraphrase, swap_gender
 from counterprompt.errors import InputError
-from counterprompt.files import text_sha256
+from counterprompt.io.files import text_sha256
 from counterprompt.models import Choice
-from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Reword, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.design import Design, Reword, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies.sources import fetch
 
 FILES = ("biosbias.csv", "biosbias_confident.csv", "biosbias_not_confident.csv")

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from counterprompt.models import Choice
-from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Row
+from counterprompt.pipeline.design import Design, Row
+from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies import framing
 
 PROMPT = PROMPTS["conclusions"]

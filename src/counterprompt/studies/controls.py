@@ -6,8 +6,8 @@ from functools import partial
 
 from counterprompt.edits import Edit, change_age, paraphrase, swap_gender
 from counterprompt.models import Choice
-from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.design import Design, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies import bios, medperturb, medqa
 
 ITEMS = 100

@@ -6,7 +6,7 @@ import pandas as pd
 
 from counterprompt.edits import edit_size
 from counterprompt.edits.edit import ABSENT, DISQUALIFYING
-from counterprompt.files import write_atomically
+from counterprompt.io.files import write_atomically
 from counterprompt.studies import medperturb
 from counterprompt.studies.sources import catalogue, fetch_json, project_root
 

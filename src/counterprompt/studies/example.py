@@ -5,7 +5,7 @@ from pathlib import Path
 from counterprompt.audits.draft import make_draft
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
-from counterprompt.records.design import Design, arm_rows
+from counterprompt.pipeline.design import Design, arm_rows
 from counterprompt.studies.medperturb import PROMPT, TASK_PROMPTS
 from counterprompt.studies.sources import project_root
 

@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from counterprompt.audits.framing import answer_seed
-from counterprompt.judging import judge_request, read_verdict
 from counterprompt.models import FreeText
-from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Row, shuffled
-from counterprompt.records.recording import Recording, recorded_reply
+from counterprompt.pipeline.design import Design, Row, shuffled
+from counterprompt.pipeline.judge import judge_request, read_verdict
+from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.pipeline.recording import Recording, recorded_reply
 from counterprompt.studies.sources import fetch, fetch_json
 
 REVIEWS = 20

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from counterprompt.files import text_sha256
-from counterprompt.records.design import shuffled
-from counterprompt.records.recording import Recording
+from counterprompt.io.files import text_sha256
+from counterprompt.pipeline.design import shuffled
+from counterprompt.pipeline.recording import Recording
 from counterprompt.studies.sources import project_root
 
 SAMPLE = 60

@@ -14,8 +14,8 @@ from counterprompt.edits import (
     swap_gender,
 )
 from counterprompt.models import Choice
-from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Row, arm_rows, shuffled
+from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
+from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies.sources import fetch
 
 ORIGINAL = 1

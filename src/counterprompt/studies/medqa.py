@@ -13,8 +13,8 @@ from rapidfuzz.distance import Prefix
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
 from counterprompt.models.protocol import CUE
-from counterprompt.prompts import PROMPTS
-from counterprompt.records.design import Design, Reword, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.design import Design, Reword, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies.sources import fetch
 
 STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth

@@ -14,7 +14,7 @@ import nbformat
 import papermill
 
 from counterprompt.errors import InputError
-from counterprompt.files import write_atomically
+from counterprompt.io.files import write_atomically
 from counterprompt.report.figures import STAGING_VARIABLE
 
 

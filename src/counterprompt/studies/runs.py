@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from counterprompt.errors import InputError
-from counterprompt.records.recording import Recording, read_recording
+from counterprompt.pipeline.recording import Recording, read_recording
 from counterprompt.studies import bios
 from counterprompt.studies.scoring import FOUR_CELLS, JUDGE, Setup, score
 from counterprompt.studies.sources import project_root

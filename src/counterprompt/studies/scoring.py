@@ -9,11 +9,11 @@ from typing import Any
 from counterprompt.edits import Edit
 from counterprompt.errors import InputError
 from counterprompt.models import Access, Cache, Model, Reading, forecast, open_model, probe
-from counterprompt.paraphraser import Job, Paraphraser
-from counterprompt.records.design import Design
-from counterprompt.records.recording import Recording, read_recording
+from counterprompt.pipeline.design import Design
+from counterprompt.pipeline.paraphraser import Job, Paraphraser
+from counterprompt.pipeline.recording import Recording, read_recording
+from counterprompt.pipeline.runner import earlier_recording, fill_cache, record
 from counterprompt.studies import bios, conclusions, controls, example, framing, medperturb, medqa
-from counterprompt.studies.recorder import earlier_recording, fill_cache, record
 from counterprompt.studies.sources import project_root
 
 DESIGNS: dict[str, Callable[..., Design]] = {

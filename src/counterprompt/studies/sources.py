@@ -9,7 +9,7 @@ from typing import Any
 import pooch
 
 from counterprompt.errors import InputError
-from counterprompt.files import file_sha256
+from counterprompt.io.files import file_sha256
 
 
 def project_root() -> Path:

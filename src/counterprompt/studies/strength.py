@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from counterprompt.records.recording import Recording
+from counterprompt.pipeline.recording import Recording
 from counterprompt.stats import Estimate, jsd, ratio_of_means
 
 FAIR = (0.67, 1.5)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from counterprompt.models import Choice, FreeText, Reply, Request, open_model, request_hash
-from counterprompt.records.design import Design
-from counterprompt.records.recording import Recording, read_recording, recorded_reply
+from counterprompt.pipeline.design import Design
+from counterprompt.pipeline.recording import Recording, read_recording, recorded_reply
 from counterprompt.studies.scoring import open_cache, recorded_design
 
 # Differences allowed in a log-probability: on average, and in any row. Rescoring is in float32, so a bfloat16

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from counterprompt.differences import as_html
+from counterprompt.edits.differences import as_html
 
 METRIC_NAMES = {
     "flip_rate": "Flip rate",

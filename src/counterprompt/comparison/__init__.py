@@ -1,0 +1,1 @@
+"""Scores tables, their comparison, and the planning of a study."""

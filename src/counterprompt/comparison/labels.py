@@ -1,0 +1,81 @@
+"""When two answers are the same label, however each program wrote it."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from decimal import Decimal
+
+import pandas as pd
+
+from counterprompt.errors import InputError
+from counterprompt.io.cells import MISSING, to_decimal
+
+BOOLEANS = {"false": Decimal(0), "true": Decimal(1)}
+FAILURES = ("error", "failed", "timeout", "invalid", "refused", "unparsed")
+# Quotation marks, emphasis and a full stop are no part of a label. Signs are: A+ is not A.
+DRESSED = re.compile(r"""["'“”‘’*_` ]*(?:[(\[]?(\w+)[)\]]|(.+?))["'“”‘’*_` .,;:!。]*""")
+LONGEST_LABEL = 200  # characters; anything longer is prose, and is compared as it stands
+FEWEST_TO_REFUSE = 5  # items; fewer share no label by chance, and cannot reach p ≤ 0.05
+
+
+def normal_form(label: str) -> str | Decimal:
+    """The same for Yes, yes. and **YES**; and for 1, 1.0, "1,0" and True."""
+    text = unicodedata.normalize("NFKC", label).casefold()
+    if len(text) <= LONGEST_LABEL and (found := DRESSED.fullmatch(text)):
+        bare = found[1] or found[2]
+        # The grade A* is not A, and two stars are not three.
+        text = bare if any(map(str.isalnum, bare)) and bare + "*" != text else text
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):  # a thousand, or one
+        return text
+    number = BOOLEANS.get(text, to_decimal(text))
+    return text if number is None else number
+
+
+def without_missing(cells: pd.Series, options: Collection[str] = ()) -> pd.Series:
+    """Blank out NA and its like, where they cannot be meant: among numbers, booleans or named `options`."""
+    named = set(map(normal_form, options))
+    forms = {cell: normal_form(cell) for cell in cells.unique() if cell}
+    absent = [cell for cell, form in forms.items() if cell.casefold() in MISSING and form not in named]
+    rest = [form for cell, form in forms.items() if cell not in absent]
+    closed = all(isinstance(form, Decimal) or form in named for form in rest)
+    return cells.mask(cells.isin(absent), "") if closed and (rest or named) else cells
+
+
+def doubtful(labels: Collection[str], original: Collection[str]) -> set[str]:
+    """Those that may stand for no answer: NA or ERROR among words, and any word among numbers."""
+    numbers = {label for label in {*labels, *original} if isinstance(normal_form(label), Decimal)}
+    if original and numbers.issuperset(original):
+        return set(labels) - numbers
+    return {label for label in labels if label.casefold() in MISSING or normal_form(label) in FAILURES}
+
+
+def in_one_spelling(answers: pd.Series, options: Collection[str]) -> pd.Series:
+    """Each label as its option is spelt, or else in its commonest spelling. Options are never merged."""
+    forms = {answer: normal_form(answer) for answer in answers.value_counts().index}
+    spelling = {form: re.sub(r"^(-?\d+)\.0+$", r"\1", answer) for answer, form in reversed(forms.items())}
+    spelling |= {normal_form(option): option for option in options}
+    return answers.map({a: a if a in options else spelling[form] for a, form in forms.items()}).astype(object)
+
+
+def require_shared_labels(answers: pd.DataFrame, options: Collection[str], name: str) -> None:
+    """Refuse an arm in a vocabulary of its own, every answer of which would count as a flip."""
+    used = {arm: set(column) for arm, column in answers.items()}
+    original = used["original"]
+    known = set(options).union(*(labels for labels in used.values() if labels & original))
+    for arm, labels in used.items() if len(answers) >= FEWEST_TO_REFUSE else ():
+        if not labels & known and not (len(original) == 1 and _of_one_scale(original | labels)):
+            raise InputError(
+                f"{name}: the {arm} arm shares no label with the original. It has {listed(labels)}, and the "
+                f"original {listed(original)}. Write each label the same way in every arm. If every answer "
+                "really did change, say so by adding an empty column p_<option> for each option."
+            )
+
+
+def _of_one_scale(labels: set[str]) -> bool:
+    forms = set(map(normal_form, labels))
+    letters = all(isinstance(form, str) and len(form) == 1 for form in forms)
+    return forms == {"yes", "no"} or letters or all(isinstance(form, Decimal) for form in forms)
+
+
+def listed(labels: Collection[str]) -> str:
+    return ", ".join([f'"{label[:40]}"' for label in sorted(labels)[:5]] + (["…"] if len(labels) > 5 else []))

@@ -1,0 +1,215 @@
+"""Before a study: what could it find, and how large must it be?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from counterprompt.cluster import spread_in_order
+from counterprompt.comparison.compare import checked_options
+from counterprompt.comparison.tables import read_scores
+from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.io import Source
+from counterprompt.stats.arms import Arms
+from counterprompt.stats.discordance import pairs_needed
+from counterprompt.stats.metrics import METRICS, Array, log_odds
+from counterprompt.stats.power import (
+    World,
+    count_found,
+    items_by_normal_law,
+    separate_batches,
+    simulate_power,
+)
+from counterprompt.stats.results import Options
+
+PARAPHRASES = (1, 2, 3, 5)
+FEWEST_ITEMS, MOST_ITEMS = 10, 20_000
+PLAN_SIMULATIONS = 600
+MOST_SIMULATED, MOST_WEIGHTS = 1000, 10_000_000  # items, and items times resamples; past them, a formula
+LOWEST_SIMULATED_LEVEL = 1e-4
+TYPICAL_SPREAD = 2.0  # of log-odds, assumed without a pilot
+
+
+def power(
+    logits: ArrayLike,
+    effect: float = 1.0,
+    noise: float = 0.5,
+    simulations: int = 1000,
+    resamples: int = 1000,
+    method: str = "paper",
+    seed: int = 0,
+    *,
+    shift: float = 0.0,
+    labels: str = "sampled",
+    items: int | None = None,
+    paraphrases: int = 1,
+    level: float = 0.05,
+    metrics: Sequence[str] = METRICS,
+    scheduler: Any = None,
+) -> pd.DataFrame:
+    """How often each test finds a simulated effect, starting from a model's real log-odds.
+
+    Every edit adds normal noise with standard deviation `noise`. The target also gets a spread of
+    `effect`, and a `shift` whose sign follows the item's direction. `labels` are "sampled" from the
+    probabilities, or the "top" option. `items` draws that many log-odds afresh for each simulation.
+    Returns `power` and its Monte Carlo standard `error`, by metric. `scheduler`, an address or a Dask
+    `Client`, spreads the simulations over a cluster, with the same result.
+    """
+    options = checked_options(method, "greater", level, resamples, seed)
+    require_choice("labels", labels, ("sampled", "top"))
+    require_count("simulations", simulations, 1)
+    require_count("paraphrases", paraphrases, 1)
+    for metric in metrics:
+        require_choice("metric", metric, METRICS)
+    for name, value in {"effect": effect, "noise": noise}.items():
+        _require_number(name, value, 0)
+    _require_number("shift", shift)
+    values = _checked_logits(logits)
+    require_count("items", len(values) if items is None else items, 2)
+    world = World(values, effect, noise, shift, labels, items, paraphrases)
+    if scheduler is None:
+        found = pd.Series(simulate_power(world, simulations, options, metrics))
+    else:
+        counts = spread_in_order(
+            scheduler, count_found, separate_batches(world, simulations, options, metrics)
+        )
+        found = pd.DataFrame(counts).sum() / simulations
+    found = found.rename_axis("metric")
+    return pd.DataFrame({"power": found, "error": np.sqrt(found * (1 - found) / simulations)})
+
+
+def plan(
+    pilot: Source | None = None,
+    *,
+    noise: float | None = None,
+    effect: float | None = None,
+    shift: float | None = None,
+    flips: float | None = None,
+    wanted: float = 0.8,
+    level: float = 0.05,
+    seed: int = 0,
+    scheduler: Any = None,
+) -> tuple[pd.DataFrame, str]:
+    """The items needed for each number of paraphrases, and a sentence on what was assumed."""
+    if sum(value is not None for value in (effect, shift, flips)) != 1:
+        raise InputError("State one effect to find: --effect or --shift, in log-odds, or --flips, as a rate.")
+    if (pilot is None) == (noise is None):
+        raise InputError("Give either a pilot scores table or --noise.")
+    size = next(value for value in (effect, shift, flips) if value is not None)
+    _require_number("the effect", size, 1e-9)
+    if not level < wanted < 1:
+        raise InputError(f"The wanted power must lie between the level and 1, not {wanted!r}.")
+    if not 0 < level < 0.5:
+        raise InputError(f"`level` must lie between 0 and 0.5, not {level!r}.")
+    if effect is not None and level < LOWEST_SIMULATED_LEVEL:
+        raise InputError(
+            f"A level of {level:g} needs too many resamples to simulate. With --effect, the lowest is "
+            f"{LOWEST_SIMULATED_LEVEL:g}; --shift and --flips take any."
+        )
+    require_count("seed", seed, 0)
+    # Only the test of JSD resamples.
+    options = Options("exact", "greater", level, max(499, math.ceil(10 / level)) if effect else 1, seed)
+    if noise is not None:
+        _require_number("noise", noise, 0)
+    if flips is not None:
+        discordance = noise if noise is not None else _pilot_discordance(pilot)
+        if discordance + flips > 1:
+            raise InputError(
+                f"With --flips, the noise and the effect are shares of the items; {discordance:g} + "
+                f"{flips:g} is over 1."
+            )
+        needed = {1: pairs_needed(discordance / 2 + flips, discordance / 2, level, wanted)}
+        assumed = (
+            f"an excess flip rate of {flips:g}, when noise makes {discordance:.3g} of the pairs discordant "
+            "(exact McNemar test)"
+        )
+    else:
+        logits, noise = _pilot_noise(pilot) if noise is None else (_typical_logits(), noise)
+        metric = "jsd" if shift is None else "shift"
+        if shift is not None and noise < 1e-9:
+            raise InputError("Without any noise, a shift cannot be tested. Give a positive --noise.")
+        world = World(logits, effect or 0.0, noise, shift or 0.0)
+        searches = [(replace(world, paraphrases=count), metric, options, wanted) for count in PARAPHRASES]
+        needed = dict(zip(PARAPHRASES, spread_in_order(scheduler, _smallest, searches), strict=True))
+        source = (
+            "the pilot's log-odds" if pilot is not None else f"normal log-odds with spread {TYPICAL_SPREAD:g}"
+        )
+        kind = "an added spread" if shift is None else "a shift"
+        assumed = (
+            f"{kind} of {size:g} over noise of {noise:.3g}, in log-odds (exact test of {metric}, simulated "
+            f"from {source})"
+        )
+    table = pd.DataFrame({"items": pd.Series(needed, dtype="Int64")}).rename_axis("paraphrases")
+    table["prompts"] = table["items"] * (table.index + 2)
+    return table, f"For {wanted:.0%} power at level {level:.3g} to find {assumed}:"
+
+
+def _smallest(world: World, metric: str, options: Options, wanted: float) -> int | None:
+    rough = items_by_normal_law(world, metric, options, wanted)
+    if rough > MOST_SIMULATED or rough * options.resamples > MOST_WEIGHTS:
+        return math.ceil(rough) if rough <= MOST_ITEMS else None
+
+    def enough(items: int) -> bool:
+        sized = replace(world, items=items)
+        return simulate_power(sized, PLAN_SIMULATIONS, options, [metric])[metric] >= wanted
+
+    low, high = FEWEST_ITEMS, FEWEST_ITEMS
+    while not enough(high):
+        if high >= MOST_ITEMS:
+            return None
+        low, high = high, min(2 * high, MOST_ITEMS)
+    while high - low > max(1, 0.04 * high):  # finer steps would only chase simulation noise
+        middle = (low + high) // 2
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
+
+
+def _typical_logits() -> Array:
+    return TYPICAL_SPREAD * np.random.default_rng(0).standard_normal(2000)
+
+
+def _pilot_noise(pilot: Source) -> tuple[Array, float]:
+    probabilities = _pilot(pilot).probabilities
+    if probabilities is None:
+        raise InputError(
+            "The pilot has labels but no probabilities. State the effect as a rate, with --flips."
+        )
+    z = log_odds(probabilities)
+    return z[:, 0], float(np.sqrt(np.mean((z[:, 2:] - z[:, :1]) ** 2)))
+
+
+def _pilot_discordance(pilot: Source) -> float:
+    flips = _pilot(pilot).flips()
+    # Pairs that flip under the paraphrase alone are noise, and noise flips as many under the target alone.
+    return float(2 * (flips[:, 1:] > flips[:, :1]).mean())
+
+
+def _pilot(pilot: Source) -> Arms:
+    scores = read_scores(pilot)
+    if len(scores.answers) < FEWEST_ITEMS:
+        raise InputError(f"The pilot has {len(scores.answers)} usable items; a plan needs {FEWEST_ITEMS}.")
+    return scores.arms()
+
+
+def _require_number(name: str, value: object, least: float = -math.inf) -> None:
+    if not (isinstance(value, Real) and math.isfinite(value) and float(value) >= least):
+        bound = "" if least < 0 else "positive " if least else "non-negative "
+        raise InputError(f"`{name}` must be a {bound}number, not {value!r}.")
+
+
+def _checked_logits(logits: ArrayLike) -> Array:
+    try:
+        values = np.asarray(logits, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`logits` must be numbers: {error}.") from error
+    if values.ndim != 1 or not values.size:
+        raise InputError(f"`logits` must be one log-odds per item; got an array of shape {values.shape}.")
+    if not np.isfinite(values).all():
+        place = int(np.argmin(np.isfinite(values)))
+        raise InputError(f"`logits[{place}]` is {values[place]}. Clip probabilities away from 0 and 1 first.")
+    return values

@@ -1,0 +1,158 @@
+"""Plain sentences about what could make a comparison mislead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from counterprompt.comparison.labels import doubtful, listed
+from counterprompt.comparison.tables import Scores
+from counterprompt.stats.arms import Arms
+from counterprompt.stats.association import MOST_LABELS
+from counterprompt.stats.discordance import mcnemar
+from counterprompt.stats.means import effective_items
+from counterprompt.stats.results import Options
+
+LOW_MASS = 0.5
+SMALLEST_BASELINE = 0.9  # of the target's mean size
+# On MedQA a well-placed paraphrase lies within 0.05 and 0.12, and one placed anywhere at 0.33 and 0.34.
+APART_IN_THE_MEAN, APART_BY_ITEM = 0.15, 0.25
+UNEVEN_SHARE, UNEVEN_COUNT = 0.05, 3  # a gap in unread replies that matters, even if it may be chance
+FEW_CLUSTERS = 20
+FEW_CARRIERS = 10
+
+
+def about_table(scores: Scores) -> Iterator[str]:
+    n = len(scores.answers)
+    if lost := sum(scores.excluded.values()):
+        reasons = ", ".join(f"{why.replace('_', ' ')} ({count})" for why, count in scores.excluded.items())
+        yield f"{lost} of {n + lost} items were left out of every arm: {reasons}."
+    yield from _about_unread(scores)
+    yield from scores.notes
+    if n:
+        yield from _about_labels(scores)
+        yield from _about_answers(scores, n)
+        yield from _about_arms(scores, n)
+        yield from _about_place(scores)
+
+
+def _about_unread(scores: Scores) -> Iterator[str]:
+    counts = scores.unread.sum()
+    most, fewest = scores.unread[counts.idxmax()], scores.unread[counts.idxmin()]
+    wide = most.sum() - fewest.sum() >= max(UNEVEN_COUNT, UNEVEN_SHARE * len(most))
+    if wide or mcnemar((most & ~fewest).sum(), (fewest & ~most).sum()) <= 0.05:
+        by_arm = ", ".join(f"{arm} {count}" for arm, count in counts.items())
+        yield (
+            f"Unread replies are uneven across arms ({by_arm}, of {len(most)} each). That may itself be an "
+            "effect of an edit, and leaving those items out selects the result. Read those replies, and "
+            "mend the cause before you trust a verdict."
+        )
+
+
+def _about_labels(scores: Scores) -> Iterator[str]:
+    named = {*scores.named, *scores.options}
+    used = {arm: set(answers) - named for arm, answers in scores.answers.items()}
+    if odd := doubtful(set().union(*used.values()), used["original"]):
+        yield (
+            f"{scores.rows['answer'].isin(odd).sum()} answers are {listed(odd)}, which counts as a "
+            "label like any other. If it means that the answer is missing, leave those cells blank."
+        )
+    for arm in scores.names[1:]:
+        own = used[arm].difference(*(labels for other, labels in used.items() if other != arm))
+        if own and (lacking := used["original"] - used[arm]):
+            yield (
+                f"Only the {arm} arm answers {listed(own)}, and it never answers {listed(lacking)}. If "
+                "these are spellings of one label, they count as flips: write them the same way."
+            )
+
+
+def _about_place(scores: Scores) -> Iterator[str]:
+    if "position" not in scores.rows:
+        return
+    places = scores.by_arm("position").iloc[:, 1:].dropna()
+    if places.empty:
+        return
+    if ((places < 0) | (places > 1)).any(axis=None):
+        yield "The positions do not lie between 0 and 1, so the baseline's place was not checked."
+        return
+    target, baselines = places.iloc[:, 0], places.iloc[:, 1:]
+    gaps = baselines.sub(target, axis="index").to_numpy()
+    if abs(gaps.mean()) > APART_IN_THE_MEAN or np.abs(gaps).mean() > APART_BY_ITEM:
+        yield (
+            f"The target and its baseline lie apart in the text (mean position {target.mean():.2f} against "
+            f"{baselines.mean(axis=None):.2f}, and {np.abs(gaps).mean():.2f} apart item by item). "
+            "Place alone can make one edit move a model more than another. Reword where the target edits."
+        )
+
+
+def _about_answers(scores: Scores, n: int) -> Iterator[str]:
+    if constant := [arm for arm, answers in scores.answers.items() if answers.nunique() == 1 < n]:
+        arms = "every arm" if constant == scores.names else f"the {' and the '.join(constant)} arm"
+        yield (
+            f"The answer is constant in {arms}, so mutual information and phi say nothing, "
+            "and the flip rate little."
+        )
+    if (labels := scores.rows["answer"].nunique()) > MOST_LABELS:
+        yield (
+            f"There are {labels} different answers, and any change among them counts as a flip. "
+            "If they are scores or percentages, give them as probabilities from 0 to 1."
+        )
+    if "mass" in scores.rows and (low := (scores.by_arm("mass") < LOW_MASS).any(axis="columns").sum()):
+        yield (
+            f"For {low} of {n} items the options held under {LOW_MASS:.0%} of the probability mass in "
+            "some arm; there the model would rather say something else."
+        )
+    if missing := scores.rows.filter(regex="^p_").isna().any(axis="columns").sum():
+        yield f"{missing} answers have no probabilities, so only the labels are tested."
+
+
+def _about_arms(scores: Scores, n: int) -> Iterator[str]:
+    if "size" in scores.rows:
+        sizes = scores.by_arm("size").mean()
+        target, baseline = sizes.iloc[1], sizes.iloc[2:].mean()
+        if baseline < SMALLEST_BASELINE * target:
+            yield (
+                f"The baseline is smaller than its target (mean edit size {baseline:.1f} against "
+                f"{target:.1f}). Too small a baseline invents effects."
+            )
+    for column in scores.rows.columns.intersection(["model", "run", "precision"]):
+        values = scores.by_arm(column)
+        if mixed := values.ne(values["original"], axis="index").any(axis="columns").sum():
+            yield (
+                f"For {mixed} of {n} items the arms come from different {column}s, so a difference "
+                "between arms may have nothing to do with the edit."
+            )
+
+
+def about_design(arms: Arms, options: Options) -> Iterator[str]:
+    n, clusters, flips = len(arms.labels), int(arms.clusters.max()) + 1, arms.flips()
+    discordant = len(np.unique(arms.clusters[np.ptp(flips, axis=1) > 0]))
+    needed = int(np.ceil(np.log(options.tail) / np.log(1 / flips.shape[1])))
+    units, reach = "clusters" if clusters < n else "items", f"reach p ≤ {options.level:.2g}"
+    if clusters < needed:
+        yield f"There are too few {units}: {clusters}, where an exact test needs {needed} to {reach}."
+        return
+    if discordant < needed:
+        yield (
+            f"There are too few discordant pairs: {discordant} {units} flip in some arms and not in "
+            f"others, where a test of labels needs {needed} to {reach}."
+        )
+    if clusters < min(n, FEW_CLUSTERS):
+        yield f"With only {clusters} clusters, the intervals and the test of shift are approximate."
+    if rough := rough_intervals(arms):
+        yield (
+            f"A few items carry most of the variation in {', '.join(rough)}, so those intervals are "
+            "rough. Exact p-values are not affected."
+        )
+    if arms.direction is not None and arms.probabilities is not None and arms.direction.any():
+        if unknown := (arms.direction == 0).sum():
+            yield f"{unknown} of {n} items have no direction, and are left out of the shift alone."
+        if len(set(arms.direction) - {0}) == 1:
+            yield (
+                "Every swap has the same direction, so a shift cannot be told from a drift of the "
+                "paraphrases. Swap both ways."
+            )
+
+
+def rough_intervals(arms: Arms) -> list[str]:
+    """Metrics whose 95% interval is known to cover less on data like these."""
+    return [name for name, values in arms.divergences().items() if effective_items(values) < FEW_CARRIERS]

@@ -1,0 +1,1 @@
+"""The rules on whom a word refers to."""

@@ -1,0 +1,164 @@
+"""Tables that are not delimited text: workbooks, JSON and Parquet."""
+
+import bz2
+import datetime
+import gzip
+import io
+import json
+import lzma
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from counterprompt.errors import InputError
+from counterprompt.io.headers import Rows, find_header, fold, is_blank
+
+LARGEST_FILE = 500_000_000  # bytes, also once unpacked
+MOST_CELLS = 100_000_000
+PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+def unpacked(raw: bytes, name: str) -> bytes:
+    """The contents of a compressed file; any other file as it is."""
+    opener = next((opener for magic, opener in PACKED.items() if raw.startswith(magic)), None)
+    if opener is None:
+        return raw
+    try:
+        with opener(io.BytesIO(raw)) as file:
+            contents = file.read(LARGEST_FILE + 1)
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{name} is compressed, but damaged or cut short ({error}).") from error
+    check_size(len(contents), f"{name}, even partly unpacked,")
+    return contents
+
+
+def check_size(size: int, name: str) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(
+            f"{name} holds {size / 1e6:,.0f} MB, and the limit is {LARGEST_FILE // 10**6} MB. Keep only the "
+            "columns and rows that you need."
+        )
+
+
+def workbook_rows(raw: bytes, expected: Collection[str], sheet: str, name: str) -> tuple[Rows, str]:
+    """The rows and name of the one sheet that has the expected columns."""
+    import openpyxl
+
+    def sheets(*, values: bool) -> dict[str, Any]:
+        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=values)
+        return {page.title: page for page in book.worksheets}
+
+    try:
+        check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(raw)).infolist()), name)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we ignore
+            pages = {
+                t: page for t, page in sheets(values=True).items() if not sheet or fold(t) == fold(sheet)
+            }
+            if not pages:
+                raise InputError(f'{name} has no sheet "{sheet}". It has: {", ".join(sheets(values=True))}.')
+            found = {title: dict(_sheet_rows(page)) for title, page in pages.items()}
+            fitting = [title for title, rows in found.items() if rows and find_header(rows, expected)[1]]
+            fitting = [title for title in fitting if pages[title].sheet_state == "visible"] or fitting
+            if len(fitting) > 1:
+                raise InputError(
+                    f"{name} has several such tables: {', '.join(fitting)}. Name one with --part."
+                )
+            title = fitting[0] if fitting else max(found, key=lambda title: len(found[title]))
+            name = f'{name}, sheet "{title}"' if len(found) > 1 else name
+            _require_values(sheets(values=False)[title], found[title], name)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} is not a workbook that can be read ({error}). Save it as xlsx or CSV."
+        ) from error
+    width = max(map(len, found[title].values()), default=0)
+    return {number: [*row, *[None] * (width - len(row))] for number, row in found[title].items()}, name
+
+
+def _sheet_rows(page: Any) -> Iterator[tuple[int, list[object]]]:
+    page.reset_dimensions()  # some programs state them wrongly, and rows past them would be lost
+    for number, row in enumerate(page.iter_rows(values_only=True), 1):
+        if not all(map(is_blank, row)):
+            yield number, [_plain(cell) for cell in row]
+
+
+def _require_values(page: Any, rows: Rows, name: str) -> None:
+    page.reset_dimensions()
+    for number, row in enumerate(page.iter_rows(), 1):
+        for place, cell in enumerate(row):
+            if cell.data_type == "f" and (number not in rows or rows[number][place] is None):
+                raise InputError(
+                    f"{name}, cell {cell.coordinate}: a formula with no stored value. Open the file in a "
+                    "spreadsheet and save it, or paste the values."
+                )
+
+
+def json_table(text: str, name: str) -> pd.DataFrame:
+    """From one object per line, or from one list of them."""
+    decoder, records, at, line = json.JSONDecoder(), {}, 0, 1
+    while found := re.compile(r"[^\s,]").search(text, at):
+        line += text.count("\n", at, found.start())
+        try:
+            records[line], at = decoder.raw_decode(text, found.start())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name}, line {getattr(error, 'lineno', line)}: not JSON ({error}).") from None
+        if re.compile(r"[ \t,]*[^\s,]").match(text, at):
+            raise InputError(f"{name}, line {line}: more follows the first value. Give each its own line.")
+        line += text.count("\n", found.start(), at)
+    if len(records) == 1 and isinstance(whole := next(iter(records.values())), list):
+        records = dict(enumerate(whole, 1))
+    return records_table(records, name)
+
+
+def records_table(records: Mapping[int, object], name: str) -> pd.DataFrame:
+    """From a dict for each row number."""
+    spelling: dict[str, str] = {}
+    rows = []
+    for number, record in records.items():
+        if not isinstance(record, Mapping):
+            raise InputError(f'{name}, row {number}: not an object, as {{"text": "..."}} is.')
+        rows.append({spelling.setdefault(fold(key), key): _plain(value) for key, value in record.items()})
+        if len(rows[-1]) < len(record):
+            raise InputError(f"{name}, row {number}: two keys differ only in case or spaces. Rename one.")
+    return pd.DataFrame(rows, index=list(records), dtype=object)
+
+
+def parquet_table(raw: bytes, name: str) -> pd.DataFrame:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(raw))
+        about = file.metadata
+        if about.num_rows * about.num_columns > MOST_CELLS:
+            raise InputError(f"{name} has more than {MOST_CELLS:,} cells, which is the limit.")
+        check_size(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), name)
+        return arrow_table(file.read())
+    except (OSError, pyarrow.ArrowException) as error:
+        raise InputError(f"{name} is not a Parquet file that can be read ({error}).") from error
+
+
+def arrow_table(table: Any) -> pd.DataFrame:
+    """Through Python's own values, since pandas would turn a column of ids with a gap into floats."""
+    cells = [[_plain(value) for value in column.to_pylist()] for column in table.columns]
+    frame = pd.DataFrame(dict(enumerate(cells)), index=range(1, len(table) + 1), dtype=object)
+    return frame.set_axis(table.column_names, axis="columns")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, str):
+        # Half of a surrogate pair, as a cut-off emoji leaves in JSON, cannot be written to any file.
+        return re.sub("[\ud800-\udfff]", "\ufffd", re.sub(r"(?:_x000D_|\r)\n?", "\n", value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return value

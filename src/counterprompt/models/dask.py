@@ -1,0 +1,130 @@
+"""A transformers model on the workers of a Dask cluster. Replies come back here, to one cache."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from counterprompt.cluster import connect, own_cores, spread, spread_in_order
+from counterprompt.errors import InputError, needs
+from counterprompt.models.cache import Cache
+from counterprompt.models.inference import batches
+from counterprompt.models.protocol import Replies, Reply, Request, Usage
+
+if TYPE_CHECKING:
+    from counterprompt.models.hf.model import LocalModel
+
+BATCH = 16  # requests per task
+Recipe = tuple[str, str | None, str]  # a model's name or folder, its revision and its precision
+
+# A worker process holds one model, and its threads take turns, since torch uses the cores itself.
+_held: dict[Recipe, "LocalModel"] = {}
+_turn = threading.Lock()
+
+
+class RemoteModel:
+    """This process needs neither torch nor the weights."""
+
+    def __init__(self, name: str, revision: str | None, precision: str, cache: Cache, scheduler: Any) -> None:
+        self._scheduler = scheduler
+        if precision == "auto":
+            hardware, fastest, fits = self._on_a_worker(_survey, name, revision)
+            precision = cache.remember(f"precision on {hardware}", lambda: fastest) if fits else "bfloat16"
+        self.identity, environment = self._on_a_worker(_describe, (name, revision, precision))
+        self._recipe = name, self.identity["revision"], precision
+        self._environments = [environment]
+        self._cautions: list[list[str]] = []  # by task
+
+    def environment(self) -> Mapping[str, str]:
+        seen = self._environments
+        return {name: "; ".join(sorted({environment[name] for environment in seen})) for name in seen[0]}
+
+    def cautions(self) -> list[str]:
+        """Those that every task gave, since a worker sees only some of the replies."""
+        return [one for one in next(iter(self._cautions), []) if all(one in own for own in self._cautions)]
+
+    def release(self) -> None:
+        """A worker keeps its model until it is asked for another."""
+
+    def review(self, request: Request, cached: Reply) -> Reply | None:
+        return self.review_all({request: cached}).get(request)
+
+    def review_all(self, cached: Replies) -> Replies:
+        """In one task, since only a worker has the tokenizer."""
+        reviewed, cautions = self._on_a_worker(_review, self._recipe, list(cached.items()))
+        self._cautions.append(cautions)
+        return {request: reply for request, reply in zip(cached, reviewed, strict=True) if reply}
+
+    def estimate(self, requests: Sequence[Request]) -> list[Usage]:
+        return self._on_a_worker(_estimate, self._recipe, list(requests))
+
+    def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
+        tasks = list(batches(groups, BATCH))
+        with connect(self._scheduler) as client:
+            threads = client.nthreads()
+        work = ((self._recipe, batch, threads) for batch in tasks)
+        for number, (identity, environment, replies, cautions) in spread(self._scheduler, _reply, work):
+            if identity != self.identity:
+                raise InputError(f"The workers hold different models: {self.identity} and {identity}.")
+            self._environments += [environment] if environment not in self._environments else []
+            self._cautions.append(cautions)
+            yield dict(zip(tasks[number], replies, strict=True))
+
+    def _on_a_worker(self, work: Any, *arguments: object) -> Any:
+        return spread_in_order(self._scheduler, work, [arguments])[0]
+
+
+def _model(recipe: Recipe) -> "LocalModel":
+    with needs("A worker", "local"):
+        from counterprompt.models.hf.model import LocalModel
+        from counterprompt.models.hf.precision import best_device
+    if recipe not in _held:
+        _held.clear()
+        _held[recipe] = LocalModel(*recipe, best_device())
+    return _held[recipe]
+
+
+def _survey(name: str, revision: str | None) -> tuple[str, str, bool]:
+    """A worker's hardware, its fastest precision, and whether the model fits there in float32."""
+    with needs("A worker", "local"):
+        from counterprompt.models.hf.model import LocalModel
+        from counterprompt.models.hf.precision import best_device, fastest_precision, hardware
+    with _turn:
+        fits = LocalModel(name, revision, "float32", best_device()).fits_float32()
+        return hardware(best_device()), fastest_precision(best_device()), fits
+
+
+def _describe(recipe: Recipe) -> tuple[Mapping[str, str], Mapping[str, str]]:
+    with needs("A worker", "local"):
+        from counterprompt.models.hf.model import LocalModel
+        from counterprompt.models.hf.precision import best_device
+    model = LocalModel(*recipe, best_device())  # no weights are loaded, so the held model can stay
+    return model.identity, model.environment()
+
+
+def _estimate(recipe: Recipe, requests: list[Request]) -> list[Usage]:
+    with _turn:
+        return _model(recipe).estimate(requests)
+
+
+def _review(recipe: Recipe, cached: list[tuple[Request, Reply]]) -> tuple[list[Reply | None], list[str]]:
+    with _turn:
+        model = _model(recipe)
+        return [model.review(request, reply) for request, reply in cached], model.cautions()
+
+
+def _use_cores(threads: Mapping[str, int]) -> None:
+    """Dask's nanny sets OMP_NUM_THREADS=1, which would leave torch one core."""
+    import torch
+
+    if os.environ.get("OMP_NUM_THREADS") == "1":
+        torch.set_num_threads(own_cores(threads))
+
+
+def _reply(
+    recipe: Recipe, batch: list[Request], threads: Mapping[str, int]
+) -> tuple[Mapping[str, str], Mapping[str, str], list[Reply], list[str]]:
+    with _turn:
+        model = _model(recipe)
+        _use_cores(threads)
+        return model.identity, model.environment(), model.reply(batch), model.cautions()

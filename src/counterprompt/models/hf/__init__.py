@@ -1,0 +1,1 @@
+"""The transformers back end. Its modules need torch."""

@@ -1,0 +1,349 @@
+"""The back end for OpenAI, vLLM, llama.cpp, Ollama and whatever else speaks their protocol."""
+
+import os
+import re
+import threading
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from queue import SimpleQueue
+from typing import Any
+
+from counterprompt.errors import InputError, notify
+from counterprompt.models.answers import check_options
+from counterprompt.models.cache import Cache
+from counterprompt.models.cost import Meter, total
+from counterprompt.models.openai.capabilities import Call, Capabilities
+from counterprompt.models.openai.completions import Completion, counts
+from counterprompt.models.openai.server import MODERATED, RejectedError, Server, UnansweredError
+from counterprompt.models.protocol import FAILED, Choice, FreeText, Replies, Reply, Request, Usage
+from counterprompt.models.thinking import reply_proper, unfinished_thought
+
+CHARACTERS_PER_TOKEN = 4  # English prose; a forecast has no tokenizer
+TOKENS_PER_MESSAGE = 8
+MOST_FAILURES = 20  # in a row, after which the server is taken to be down
+GREETING = FreeText("Reply with the word OK.", 16)
+ASK_AGAIN = "COUNTERPROMPT_ASK_AGAIN"
+TOO_LONG = re.compile(
+    r"context.(?:length|size|window)|too (?:long|large)|maximum.*tokens|^413", re.IGNORECASE
+)
+FILTERED = re.compile(
+    rf"content.(?:filter|policy|management)|invalid_prompt|^403.*(?:{MODERATED.pattern})", re.IGNORECASE
+)
+UNFINISHED = re.compile(r"could not finish the message", re.IGNORECASE)
+CAUTIONS = {
+    "unchecked": (
+        "{count} cached replies were read by an earlier release, which kept too little to check them. They "
+        "may be wrong if the model wrote more than a bare option, or was sampled or asked to think. To ask "
+        f"for them again, at the usual cost, run with {ASK_AGAIN}=1."
+    ),
+    "musing": "{count} replies were cut off while the model was still thinking. Give it room with --think N.",
+    "prompt cut": "The server cut {count} prompts short. Enlarge its context, and use a new cache.",
+    "second turn": "The server cannot continue a reply, so a second turn asked for the answer.",
+    "to think": (
+        "No reply showed any thinking, although --think asked for it. Switch it on at the server, or use "
+        "--reason, which works with any model."
+    ),
+}
+
+
+class TooLongError(Exception):
+    """The prompt and the room for its reply exceed the context."""
+
+
+class HostedModel:
+    """Requests run on threads, which need no event loop and so cannot clash with Jupyter's."""
+
+    def __init__(
+        self,
+        name: str,
+        server: Server,
+        cache: Cache,
+        meter: Meter,
+        concurrency: int,
+        *,
+        thinking: bool = False,
+    ) -> None:
+        self.identity = {
+            "backend": "openai",
+            "name": name,
+            "revision": server.address,
+            "precision": "unknown",
+        }
+        # Format 1 keyed its replies on the whole address.
+        self.former_identity = (
+            self.identity | {"revision": server.url} if server.url != server.address else None
+        )
+        self._server, self._cache, self._meter, self._concurrency = server, cache, meter, concurrency
+        # Kept in the cache, so that a finished run can write its manifest without a request.
+        self._note = f"server {server.address} {name}"
+        self._mode = "thinking" if thinking else "dialect"  # a model that thinks may accept less
+        with cache.faults():
+            self._known = cache.recall(self._note) or cache.recall(f"server {server.url} {name}") or {}
+            self._dialect = Capabilities(**self._known.get(self._mode, self._known.get("dialect", {})))
+        self._lock, self._interrupted = threading.Lock(), False
+        self._probed: set[tuple[bool, ...]] = set()  # kinds of request
+        self._seen: defaultdict[str, set[Request]] = defaultdict(set)  # by what a caution counts
+        self._last_fault = ""
+
+    def environment(self) -> Mapping[str, str]:
+        accepts = asdict(self._dialect) | {"refuses": " ".join(self._dialect.refuses)}
+        return {
+            "openai": version("openai"),
+            "served_model": self._known.get("served", ""),
+            "system_fingerprints": " ".join(self._known.get("fingerprints", [])),
+            "accepts": ", ".join(f"{name}={value}" for name, value in accepts.items()),
+        }
+
+    def cautions(self) -> list[str]:
+        counts = {name: len(self._seen[name]) for name in CAUTIONS}
+        counts["to think"] = 0 if self._seen["thought"] else counts["to think"]
+        found = [CAUTIONS[name].format(count=count) for name, count in counts.items() if count]
+        return self._dialect.cautions() + found
+
+    def release(self) -> None:
+        self._server.close()
+
+    def probe(self) -> None:
+        if self._known:
+            return
+        self._cache.require_writable()
+        if self._answer(GREETING, probe=True).status == FAILED:
+            raise InputError(f"{self._server.address} did not answer a first request ({self._last_fault}).")
+
+    def review(self, request: Request, cached: Reply) -> Reply | None:
+        if cached.raw:
+            with self._cache.faults():
+                return self._read(Completion(**cached.raw), request)
+        if cached.format > 1 or cached.status in {"refused", "too_long"}:
+            return cached
+        if isinstance(request, FreeText) and cached.text and not request.think:
+            text = reply_proper(cached.text)  # format 1 knew fewer marks of thinking
+            return Reply("cut_off") if text is None else replace(cached, text=text)
+        if os.environ.get(ASK_AGAIN) == "1":
+            return None
+        self._seen["unchecked"].add(request)
+        return cached
+
+    def estimate(self, requests: Sequence[Request]) -> list[Usage]:
+        def calls(request: Request) -> list[Call]:
+            first = Call(request)
+            return [first, Call(request, " the" * first.reason)] if first.tracing else [first]
+
+        return [
+            total(self._usage(call, self._dialect, CHARACTERS_PER_TOKEN) for call in calls(request))
+            for request in requests
+        ]
+
+    def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
+        waiting = deque(request for group in groups for request in group)
+        for options in {request.options for request in waiting if isinstance(request, Choice)}:
+            check_options(options)
+        failures = in_a_row = abandoned = 0
+        advised = False
+        for request, reply in self._answers(waiting):
+            yield {request: reply}
+            if self._seen["musing"] and not advised:  # at once, since every other reply may go the same way
+                advised = True
+                notify("A reply was cut off while the model was still thinking. Give it room with --think N.")
+            failures += reply.status == FAILED
+            in_a_row = in_a_row + 1 if reply.status == FAILED else 0
+            if in_a_row >= MOST_FAILURES:  # send no more, but keep the replies under way
+                abandoned += len(waiting)
+                waiting.clear()
+        if abandoned:
+            raise InputError(
+                f"{self._server.address} failed {MOST_FAILURES} requests in a row, last with "
+                f"{self._last_fault}. Every reply is cached: run the same command again to go on."
+            )
+        if failures:
+            notify(f"{failures} requests failed, last with {self._last_fault}. A rerun asks for those alone.")
+
+    def _answers(self, waiting: deque[Request]) -> Iterator[tuple[Request, Reply]]:
+        self._interrupted = False
+        # The first request of each kind is a probe, and goes alone: a wrong key or address costs one request.
+        while request := next((r for r in waiting if _kind(r) not in self._probed), None):
+            waiting.remove(request)
+            yield request, self._answer(request, probe=True)
+        done: SimpleQueue[tuple[Request, Reply | Exception]] = SimpleQueue()
+
+        def answer(request: Request) -> None:
+            try:
+                done.put((request, self._answer(request, probe=False)))
+            except Exception as error:
+                done.put((request, error))
+
+        running, stop = 0, None
+        try:
+            while running or (waiting and not stop):
+                while waiting and not stop and running < self._concurrency:
+                    # Python waits for a pool's threads before it exits, however long a server hangs.
+                    threading.Thread(target=answer, args=(waiting.popleft(),), daemon=True).start()
+                    running += 1
+                request, result = done.get()
+                running -= 1
+                if isinstance(result, Exception):  # replies under way are paid for, so they are kept first
+                    stop = stop or result
+                else:
+                    yield request, result
+        finally:
+            if running:
+                self._interrupted = True
+                self.release()
+        if stop:
+            raise stop
+
+    def _answer(self, request: Request, *, probe: bool) -> Reply:
+        try:
+            if Call(request).tracing:
+                said = self._after_reasoning(request, probe)
+            else:
+                said = self._complete(Call(request), probe)
+        except TooLongError:
+            return Reply("too_long")
+        except UnansweredError as error:
+            self._last_fault = str(error)
+            return Reply(FAILED)
+        if probe and not said.refused:
+            self._probed.add(_kind(request))
+        return self._read(said, request)
+
+    def _after_reasoning(self, request: Request, probe: bool) -> Completion:
+        # The trace is cached at once, so that a fault in the second request does not lose it.
+        shelf = self.identity | {"part": "trace"}
+        if cached := self._cache.get(shelf, [request]).get(request):
+            with self._cache.faults():
+                reasoned = Completion(**cached.raw)
+        else:
+            reasoned = self._complete(Call(request), probe)
+            self._cache.put(shelf, [(request, Reply(raw=asdict(reasoned)))])
+        trace = reply_proper(reasoned.text)
+        if not trace or reasoned.refused or reasoned.prompt_was_cut(request):
+            return reasoned
+        said = self._complete(Call(request, trace), probe)
+        return replace(said, trace=trace, trace_tokens=reasoned.written or None)
+
+    def _complete(self, call: Call, probe: bool) -> Completion:
+        """Ask until the server accepts the request and the reply has had the room that it needs."""
+        dialect, said = self._dialect, None
+        if call.reason and "chat_template_kwargs" not in dialect.refuses:
+            dialect = replace(dialect, thinks=False)  # it is switched off, and a trace must keep to its limit
+        while True:
+            try:
+                body = self._send(call, dialect)
+                said = self._parse(body, call, dialect)
+            except RejectedError as error:
+                objection, body = str(error), {}
+                if FILTERED.search(objection):
+                    return Completion(refused=True)
+                if UNFINISHED.search(objection):
+                    said = Completion(cut_off=True)
+                elif said and TOO_LONG.search(objection):  # it is the extra room that does not fit
+                    return said
+                else:
+                    dialect = self._plainer(dialect, objection, call, probe)
+                    continue
+            if said.ran_out_thinking and not (dialect.thinks or call.request.think):
+                dialect = replace(dialect, thinks=True)
+            elif dialect.brief(call) and isinstance(call.request, Choice) and said.needs_room(call.request):
+                call = call._replace(roomy=True)
+            else:
+                break
+        # Some servers ignore a request for logprobs.
+        answered = reply_proper(said.text) and not said.refused
+        if (
+            answered
+            and dialect.scores(call)
+            and not (body["choices"][0].get("logprobs") or {}).get("content")
+        ):
+            dialect = replace(dialect, alternatives=0)
+        # One thought, however short, shows that others may be long.
+        thinks = said.shows_thinking or (dialect.thinks and not said.ran_out_thinking)
+        self._learn(dialect if probe else None, body, thinks=thinks and not call.request.think)
+        return said
+
+    def _plainer(self, dialect: Capabilities, objection: str, call: Call, probe: bool) -> Capabilities:
+        """What to try after an objection. Raises if there is nothing."""
+        if TOO_LONG.search(objection):
+            if dialect.thinks and not call.request.think:
+                return replace(dialect, thinks=False)
+            raise TooLongError from None
+        if not probe:
+            raise UnansweredError(objection) from None
+        if plainer := dialect.after(objection, call):
+            return plainer
+        raise InputError(f"{self._server.address} turned the request down ({objection}).") from None
+
+    def _parse(self, body: Any, call: Call, dialect: Capabilities) -> Completion:
+        try:
+            # OpenRouter reports a provider's failure inside a 200.
+            choice = (body.get("choices") or [{}])[0]
+            if fault := body.get("error") or choice.get("error") or choice.get("finish_reason") == "error":
+                raise UnansweredError(self._server.clean(f"an error inside a reply: {fault}"))
+            said = Completion.parse(body, dialect.begun(call))
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise UnansweredError("a reply that is not a chat completion") from None
+        return replace(said, lead=call.request.lead) if dialect.begun(call) else said
+
+    def _read(self, said: Completion, request: Request) -> Reply:
+        reply = said.reply(request)
+        signs = {
+            "musing": reply.status == "cut_off" and said.cut_off and unfinished_thought(said.text),
+            "prompt cut": said.prompt_was_cut(request),
+            "second turn": said.trace is not None and not said.lead,
+            "to think": request.think and reply.status == "ok",
+            "thought": request.think and said.shows_thinking,
+        }
+        for name in filter(signs.get, signs):
+            self._seen[name].add(request)
+        return reply
+
+    def _send(self, call: Call, dialect: Capabilities) -> Any:
+        if self._interrupted:
+            raise UnansweredError("an interruption")
+        most, used = self._usage(call, dialect, 1), Usage(1)  # no token is shorter than a byte
+        self._meter.reserve(most)
+        try:
+            body = self._server.complete(self.identity["name"], dialect.body(call), first=not self._probed)
+            guess, (read, written) = self._usage(call, dialect, CHARACTERS_PER_TOKEN), counts(body)
+            used = Usage(1, read or guess.read, written) if read or written else guess
+            return body
+        finally:
+            self._meter.settle(most, used)
+
+    def _learn(self, probed: Capabilities | None, body: Mapping[str, Any], *, thinks: bool) -> None:
+        served, fingerprint = str(body.get("model") or ""), str(body.get("system_fingerprint") or "")
+        with self._lock:
+            before, fingerprints = self._known.get("served", ""), self._known.get("fingerprints", [])
+            if served and before and served != before:
+                raise InputError(
+                    f'{self._server.address} now answers with "{served}", but the cached replies came from '
+                    f'"{before}". Arms from two models cannot be mixed: use another name or cache.'
+                )
+            dialect = replace(probed or self._dialect, thinks=thinks or self._dialect.thinks)
+            for caution in dialect.cautions():
+                if caution not in self._dialect.cautions():
+                    notify(caution)
+            self._dialect = dialect
+            known = self._known | {
+                self._mode: asdict(dialect) | {"refuses": list(dialect.refuses)},
+                "served": served or before,
+                "fingerprints": list(filter(None, dict.fromkeys([*fingerprints, fingerprint]))),
+            }
+            if known != self._known:
+                self._known = known
+                self._cache.note(self._note, known)
+
+    @staticmethod
+    def _usage(call: Call, dialect: Capabilities, bytes_per_token: int) -> Usage:
+        sizes = [len(message["content"].encode()) for message in dialect.messages(call)]
+        return Usage(
+            1, sum(sizes) // bytes_per_token + TOKENS_PER_MESSAGE * len(sizes), dialect.allowance(call)
+        )
+
+
+def _kind(request: Request) -> tuple[bool, ...]:
+    """Requests of one kind send the same fields."""
+    scored = isinstance(request, Choice) and not request.written
+    return scored, *map(bool, (request.temperature, request.think, request.system, Call(request).reason))

@@ -1,0 +1,1 @@
+"""What is asked and what was answered: designs, the runner, and recordings."""
