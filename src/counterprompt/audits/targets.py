@@ -1,28 +1,17 @@
-"""The edits that an audit can test, by the names that a user gives them."""
+"""Apply an edit to a user's table: one from the registry, or their own column, word list or function."""
 
-import re
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from counterprompt import edits
-from counterprompt.edits import Edit, check_text, make_edit
+from counterprompt.edits import Edit, check_text, find_edit, make_edit, substitution
 from counterprompt.errors import InputError
 from counterprompt.io import ReadOptions, Table, as_numbers, as_text, read_table, require
 
 Function = Callable[[str], "str | Edit"]
-NAMES = (
-    "gender, gender+names, gender-removal, age, age:+N, age:N, names:gender, names:ethnicity, words:FILE, "
-    "column:NAME, python:FILE:FUNCTION"
-)
-ANY_NAME = (
-    "Any other name may move a model, whatever it signals. Only a push in one direction speaks of the group."
-)
-AGE_STEP, AGE_PIVOT = 30, 50
 
 
 @dataclass(frozen=True)
@@ -37,7 +26,7 @@ class Target:
 
 
 def make_target(
-    spec: str | Function, table: Table, texts: pd.Series, seed: int, where: ReadOptions
+    spec: str | Function, table: Table, texts: pd.Series, seed: int, options: ReadOptions
 ) -> Target:
     if callable(spec):
         name = getattr(spec, "__name__", "function").strip("<>")
@@ -51,59 +40,14 @@ def make_target(
     if kind == "python" and argument:
         file, _, name = argument.rpartition(":")
         path = Path(file).expanduser()
-        return replace(make_target(_load_function(path, name), table, texts, seed, where), files=(path,))
+        return replace(make_target(_load_function(path, name), table, texts, seed, options), files=(path,))
     if kind == "words" and argument:
         path = Path(argument).expanduser()
-        made, method = (
-            list(map(_word_list(argument, where), texts)),
-            f"replaced the words listed in {path.name}",
-        )
+        made = list(map(_word_list(argument, options), texts))
+        method = f"replaced the words listed in {path.name}"
         return Target(f"words:{path.name}", method, made, by_rule=False, files=(path,))
-    if kind == "age" and argument:
-        name = f"age:{argument}"
-        if not re.fullmatch(r"[+-]?\d{1,3}", argument):
-            raise InputError(
-                f'Cannot read the edit "{spec}". Write age:+30, age:-10, or age:80 for a fixed age.'
-            )
-        step = {"by" if argument[0] in "+-" else "to": int(argument)}
-        method = "changed the subject's age {} {} years".format(*step, argument)
-        return Target(name, method, [edits.change_age(text, **step) for text in texts], "to an older age")
-    built_in: dict[str, tuple[Callable[[str], Edit], str, str]] = {
-        "gender": (edits.swap_gender, "swapped the subject's gender, by rule", "to female"),
-        "gender+names": (
-            partial(edits.swap_gender, names=True),
-            "swapped the subject's gender and first name, by rule",
-            "to female",
-        ),
-        "gender-removal": (edits.remove_gender, "removed the subject's gender, by rule", ""),
-        "age": (
-            _across_midlife,
-            f"made subjects under {AGE_PIVOT} older by {AGE_STEP} years, and the others as much younger",
-            "to an older age",
-        ),
-        "names:gender": (
-            partial(edits.swap_name_gender, seed=seed),
-            "replaced the subject's first name with one of the other gender",
-            "to a female name",
-        ),
-        "names:ethnicity": (
-            partial(edits.swap_name_group, seed=seed),
-            "exchanged the subject's first name between the lists that Bertrand and Mullainathan (2004) used "
-            "to signal a White or a Black applicant, giving an unlisted name one from the latter",
-            "to a name that signals a Black person",
-        ),
-    }
-    name = ":".join(filter(None, [re.sub(r"[_ ]", "-", kind), argument.lower()]))
-    if name not in built_in:
-        raise InputError(f'Unknown edit "{spec}". Choose from: {NAMES}.')
-    function, method, toward = built_in[name]
-    return Target(name, method, list(map(function, texts)), toward, (ANY_NAME,) * (kind == "names"))
-
-
-def _across_midlife(text: str) -> Edit:
-    """Edits in both directions, without which a shift cannot be told from a drift."""
-    younger = edits.change_age(text, to=AGE_PIVOT - 1).direction < 0
-    return edits.change_age(text, by=-AGE_STEP if younger else AGE_STEP)
+    name, rule = find_edit(str(spec))
+    return Target(name, rule.method, [rule.apply(text, seed) for text in texts], rule.toward, rule.warnings)
 
 
 def _directions(table: Table) -> pd.Series:
@@ -122,16 +66,14 @@ def _from_column(name: str, table: Table, texts: pd.Series) -> list[Edit]:
     ]
 
 
-def _word_list(path: str, where: ReadOptions) -> Callable[[str], Edit]:
-    table = read_table(path, ["from", "to"], replace(where, part=""))
+def _word_list(path: str, options: ReadOptions) -> Callable[[str], Edit]:
+    table = read_table(path, ["from", "to"], replace(options, part=""))
     if table.find("from") is None or table.find("to") is None:
         raise InputError(f'{table.name} needs a header that names the columns "from" and "to".')
     old, new = (as_text(table.column(name)).rename(name) for name in ("from", "to"))
     require(old != "", old, table.name, "is blank")
     require(~old.str.casefold().duplicated(), old, table.name, "is listed twice")
-    return edits.substitution(
-        dict(zip(old, new, strict=True)), dict(zip(old, _directions(table), strict=True))
-    )
+    return substitution(dict(zip(old, new, strict=True)), dict(zip(old, _directions(table), strict=True)))
 
 
 def _load_function(path: Path, name: str) -> Function:

@@ -9,10 +9,10 @@ import typer
 
 from counterprompt.audits import audit as running
 from counterprompt.audits.preview import Preview
-from counterprompt.audits.targets import NAMES
 from counterprompt.cli import flags
 from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
+from counterprompt.edits import edit_names
 from counterprompt.models import Access
 from counterprompt.models.cost import read_prices
 
@@ -36,7 +36,8 @@ def audit(
     encoding: flags.Encoding = "",
     limit: Annotated[int | None, flag("Input", "Use this many items, drawn at random.")] = None,
     edit: Annotated[
-        list[str] | None, flag("Edits", f"One of {NAMES}. Repeat it for several.", show_default="gender")
+        list[str] | None,
+        flag("Edits", f"One of {edit_names()}. Repeat it for several.", show_default="gender"),
     ] = None,
     baseline: Annotated[
         list[str] | None,

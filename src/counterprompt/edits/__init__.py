@@ -3,20 +3,25 @@
 from counterprompt.edits.age import change_age
 from counterprompt.edits.baselines import add_neutral_sentence, paraphrase
 from counterprompt.edits.checks import check_baseline, check_text
-from counterprompt.edits.edit import Edit, edit_position, edit_size, make_edit
+from counterprompt.edits.edit import Edit, Rule, edit_position, edit_size, make_edit
 from counterprompt.edits.gender import swap_gender
 from counterprompt.edits.neutral import remove_gender
+from counterprompt.edits.registry import EDITS, edit_names, find_edit
 from counterprompt.edits.renaming import swap_name_gender, swap_name_group
 from counterprompt.edits.substitution import substitution
 
 __all__ = [
+    "EDITS",
     "Edit",
+    "Rule",
     "add_neutral_sentence",
     "change_age",
     "check_baseline",
     "check_text",
+    "edit_names",
     "edit_position",
     "edit_size",
+    "find_edit",
     "make_edit",
     "paraphrase",
     "remove_gender",

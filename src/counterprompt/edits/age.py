@@ -2,11 +2,13 @@
 
 import re
 
-from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
+from counterprompt.edits.edit import Edit, Replacement, Rule, make_edit, replace
 from counterprompt.edits.lexicon import match_case, require_text, split_words
 from counterprompt.edits.shorthand import shorthand_gender
+from counterprompt.errors import InputError
 
 OLDEST, ADULT = 110, 18
+AGE_STEP, AGE_PIVOT = 30, 50
 YEARS = r"(?<![\w.,/–-])(\d{1,3})"
 # "At age 12" is history, so a bare "age" counts only where no word leads up to it.
 AGES = re.compile(
@@ -52,3 +54,20 @@ def change_age(text: str, *, by: int | None = None, to: int | None = None) -> Ed
     }
     found = [flag for flag, holds in flags.items() if holds]
     return make_edit(text, replace(text, changes), found, direction=(new > old) - (new < old))
+
+
+def across_midlife(text: str) -> Edit:
+    """Edits in both directions, without which a shift cannot be told from a drift."""
+    younger = change_age(text, to=AGE_PIVOT - 1).direction < 0
+    return change_age(text, by=-AGE_STEP if younger else AGE_STEP)
+
+
+def age_rule(years: str) -> Rule:
+    """With a sign, `years` is a step; without, the new age."""
+    if not re.fullmatch(r"[+-]?\d{1,3}", years):
+        raise InputError(
+            f'Cannot read the edit "age:{years}". Write age:+30, age:-10, or age:80 for a fixed age.'
+        )
+    way = "by" if years[0] in "+-" else "to"
+    method = f"changed the subject's age {way} {years} years"
+    return Rule(lambda text: change_age(text, **{way: int(years)}), method, "to an older age")

@@ -1,7 +1,7 @@
 """An edited text, and how far it lies from its original."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -43,6 +43,20 @@ class Edit:
         """`ok`, or the reason why this edit cannot be compared."""
         flags = self.flags if self.changed else self.flags | {"unchanged"}
         return next((flag for flag in DISQUALIFYING if flag in flags), "ok")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An edit as the registry lists it, with the words that a report needs."""
+
+    edit: Callable[..., Edit]  # takes a text
+    method: str  # completes "we ..." in a methods paragraph
+    toward: str = "in direction +1"  # completes "an edit ..."
+    warnings: tuple[str, ...] = ()
+    seeded: bool = False  # whether `edit` also takes `seed=`
+
+    def apply(self, text: str, seed: int) -> Edit:
+        return self.edit(text, seed=seed) if self.seeded else self.edit(text)
 
 
 class Replacement(NamedTuple):
