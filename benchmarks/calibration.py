@@ -14,9 +14,9 @@ from scipy.stats import binom
 from threadpoolctl import threadpool_limits
 
 from counterprompt.comparison.warnings import rough_intervals
-from counterprompt.stats.arms import Arms, run_tests
-from counterprompt.stats.association import ASSOCIATIONS
-from counterprompt.stats.metrics import METRICS
+from counterprompt.stats.arms import Arms
+from counterprompt.stats.metrics import jsd, kl, mutual_information, phi
+from counterprompt.stats.registry import METRICS, run_tests
 from counterprompt.stats.results import Options
 
 LEVELS = (0.05, 0.05 / 12)
@@ -58,16 +58,17 @@ class Cell:
         if self.design != "effect":
             return dict.fromkeys(METRICS, 0.0)
         arms = self.draw(2_000_000, np.random.default_rng(0))
-        means = {
-            name: values.mean(0) for name, values in {"flip_rate": arms.flips(), **arms.divergences()}.items()
+        cells = [np.bincount(2 * arms.labels[:, 0] + arms.labels[:, arm]) for arm in (1, 2)]
+        tables = np.reshape(cells, (2, 2, 2))
+        values = {
+            "flip_rate": arms.flips().mean(0),
+            "mutual_information": mutual_information(tables),
+            "phi": phi(tables),
+            "jsd": arms.moved(jsd).mean(0),
+            "kl": arms.moved(kl).mean(0),
+            "shift": (SHIFT, 0),
         }
-        tables = np.array(
-            [np.bincount(2 * arms.labels[:, 0] + arms.labels[:, arm]).reshape(2, 2) for arm in (1, 2)]
-        )
-        means |= {name: metric(tables) for name, metric in ASSOCIATIONS.items()}
-        return {name: float(target - baseline) for name, (target, baseline) in means.items()} | {
-            "shift": SHIFT
-        }
+        return {name: float(target - baseline) for name, (target, baseline) in values.items()}
 
 
 def calibrate(cell: Cell, simulations: int) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """`compare` against SciPy, statsmodels, scikit-learn and brute force."""
 
+import doctest
 import itertools
 import json
 
@@ -193,6 +194,21 @@ def test_the_three_shift_models():
         )
     assert cp.compare(table).table.loc["shift", "p_value"] == ours.loc["adjusted", "p_value"]
     assert cp.compare(table, "paper").table.loc["shift", "p_value"] == ours.loc["Model A", "p_value"]
+
+
+def test_model_a_with_clusters():
+    table = probability_table(90).assign(cluster=np.arange(90) // 3)
+    fit = smf.ols("gap ~ 0 + d", log_odds_frame(table)).fit(
+        cov_type="cluster", cov_kwds={"groups": table["cluster"]}, use_t=True
+    )
+    assert cp.compare(table, "paper").table.loc["shift", "p_value"] == pytest.approx(fit.pvalues["d"])
+
+
+@pytest.mark.parametrize("public", [cp.compare, cp.Comparison, cp.power, stats.correct])
+def test_the_examples_in_the_docstrings(public):
+    (example,) = (test for test in doctest.DocTestFinder(recurse=False).find(public))
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted > failed == 0
 
 
 def test_clustered_shift_errors_leave_out_one_cluster_at_a_time():

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from calibration import Cell, calibrate, faults
 from scipy.special import expit
+from scipy.stats import ttest_rel
 from statsmodels.stats.power import TTestPower
 from tables import flip_table, probability_table
 from typer.testing import CliRunner
@@ -10,7 +11,9 @@ from typer.testing import CliRunner
 import counterprompt as cp
 from counterprompt.cli import app
 from counterprompt.comparison.planning import plan
-from counterprompt.stats.power import World, simulated_p_values
+from counterprompt.stats.means import Divergence
+from counterprompt.stats.power import Simulation
+from counterprompt.stats.registry import METRICS
 from counterprompt.stats.results import Options
 
 LOGITS = np.random.default_rng(0).normal(0, 1.5, 100)
@@ -19,14 +22,43 @@ LOGITS = np.random.default_rng(0).normal(0, 1.5, 100)
 @pytest.mark.parametrize("method", ["exact", "paper"])
 @pytest.mark.parametrize(("items", "paraphrases"), [(40, 1), (40, 2), (150, 1)])
 def test_the_fast_tests_are_those_of_compare(method, items, paraphrases):
-    rng, options = np.random.default_rng(1), Options(method, resamples=9999)
-    z, labels, direction = World(LOGITS, 0.4, 0.8, 0.1, "top", items, paraphrases).draw(3, rng)
-    fast = pd.DataFrame(simulated_p_values(z, labels, direction, options, rng))
-    arms = ["original", "target", "baseline", "baseline_2"][: z.shape[2]]
-    for simulation, p_values in fast.iterrows():
-        table = pd.DataFrame(expit(z[simulation]), columns=arms).assign(direction=direction[simulation])
+    options = Options(method, level=1, resamples=9999)  # at this level, no resampling stops early
+    batch = Simulation(LOGITS, 0.4, 0.8, 0.1, "top", items, paraphrases).draw(
+        3, np.random.default_rng(1), options
+    )
+    fast = pd.DataFrame({name: metric.simulate(batch, options) for name, metric in METRICS.items()})
+    arms = ["original", "target", "baseline", "baseline_2"][: len(batch.z)]
+    for study, p_values in fast.iterrows():
+        table = pd.DataFrame(expit(batch.z[:, study].T), columns=arms).assign(
+            direction=batch.direction[study]
+        )
         slow = cp.compare(table, method, resamples=9999).table["p_value"]
         assert p_values.to_dict() == pytest.approx(slow.to_dict(), abs=0.025)
+
+
+@pytest.mark.parametrize("method", ["exact", "paper"])
+@pytest.mark.parametrize("name", METRICS)
+def test_stopping_early_changes_no_finding(method, name):
+    whole, early = (Options(method, level=level, resamples=399) for level in (1, 0.05))
+    batch = Simulation(LOGITS, 0.6, 0.5, 0.1, "top", 60, 2).draw(200, np.random.default_rng(0), whole)
+    found = METRICS[name].simulate(batch, whole) <= 0.05
+    assert 0 < found.sum() < 200
+    np.testing.assert_array_equal(METRICS[name].simulate(batch, early) <= 0.05, found)
+
+
+def test_a_new_metric_is_one_line_for_compare_and_power(monkeypatch):
+    def total_variation(p, q):
+        return np.abs(p - q).sum(-1) / 2
+
+    monkeypatch.setitem(METRICS, "tv", Divergence("Total variation", total_variation, largest=1))
+    table = probability_table(effect=1)
+    target, baseline = ((table[arm] - table["original"]).abs() for arm in ("target", "baseline"))
+    row = cp.compare(table, "paper", margin={"tv": 0.01}).table.loc["tv"]
+    assert row["difference"] == pytest.approx((target - baseline).mean())
+    assert row["p_value"] == pytest.approx(ttest_rel(target, baseline, alternative="greater").pvalue)
+    assert row["verdict"] == "larger than paraphrase noise"
+    none, real = (cp.power(LOGITS, effect, simulations=200).loc["tv", "power"] for effect in (0, 1))
+    assert none < 0.1 < 0.9 < real
 
 
 def test_the_power_of_model_a_is_that_of_a_t_test():

@@ -1,6 +1,9 @@
 """Verdicts and warnings."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom, binomtest
 from tables import flip_table, probability_table, to_long
@@ -22,6 +25,20 @@ def test_verdicts():
         "inconclusive: a difference under about 0.032"
     )
     assert cp.compare(published).table.loc["jsd", "verdict"].startswith("not testable: not every answer has")
+
+
+def test_a_verdict_is_data():
+    table = flip_table(only_baseline=8, neither=392)
+    result = pickle.loads(pickle.dumps(cp.compare(table, margin={"flip_rate": 0.1})))
+    flips, jsd = result.verdicts["flip_rate"], result.verdicts["jsd"]
+    assert (flips.kind, flips.margin, flips.gentler_p) == ("equivalent", 0.1, pytest.approx(2 / 256))
+    assert (jsd.kind, jsd.reason) == ("not testable", "not every answer has probabilities")
+    assert list(map(str, result.verdicts.values())) == list(result.table["verdict"])
+
+
+def test_a_stored_row_can_still_be_read():
+    stored = cp.compare(flip_table(only_target=2, neither=50)).to_dict()["tests"]["flip_rate"]
+    assert f"**{stored['verdict']}**" in reading(pd.Series(stored))
 
 
 def test_a_gentler_target_is_never_called_larger():

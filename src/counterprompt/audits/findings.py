@@ -49,7 +49,7 @@ class Finding:
             return
         arms = self.scores.arms()
         measures = [("flip_rate", clustered_rate, arms.flips())]
-        measures += [("jsd", clustered_mean, arms.divergences()["jsd"])] if self.primary == "jsd" else []
+        measures += [("jsd", clustered_mean, arms.moved())] if self.primary == "jsd" else []
         for metric, estimate, values in measures:
             parts = {"target": values[:, 0], "baseline": values[:, 1:].mean(1)}
             yield metric, {arm: estimate(part, arms.clusters) for arm, part in parts.items()}
@@ -58,7 +58,7 @@ class Finding:
         if not self.comparison.n:
             return []
         arms, answers = self.scores.arms(), self.scores.answers
-        moved = (arms.divergences()["jsd"] if self.primary == "jsd" else arms.flips())[:, 0]
+        moved = (arms.moved() if self.primary == "jsd" else arms.flips())[:, 0]
         cases = {case.item: case for case in self.cases}
 
         def said(place: int, arm: int) -> str:

@@ -14,8 +14,8 @@ from counterprompt.audits.folder import write_folder
 from counterprompt.audits.methods import model_in_words, software
 from counterprompt.audits.pages import render
 from counterprompt.comparison.compare import Comparison
+from counterprompt.comparison.verdicts import LARGER
 from counterprompt.errors import inert
-from counterprompt.stats.verdicts import LARGER
 
 POOR_KAPPA = 0.6
 

@@ -13,30 +13,58 @@ import pandas as pd
 
 from counterprompt.comparison.summary import summarise
 from counterprompt.comparison.tables import read_scores
+from counterprompt.comparison.verdicts import Verdict, decide, leans_gentler
 from counterprompt.comparison.warnings import about_design, about_table
 from counterprompt.errors import InputError, inert, require_choice, require_count
 from counterprompt.io import ReadOptions, Source
-from counterprompt.stats.arms import Arms, run_tests
-from counterprompt.stats.metrics import METRICS
-from counterprompt.stats.results import Options, Result
-from counterprompt.stats.verdicts import leans_gentler, verdict
+from counterprompt.stats.arms import Arms
+from counterprompt.stats.registry import METRICS, run_tests
+from counterprompt.stats.results import Metric, Options, Result
 
 RESAMPLES = {"exact": 9999, "paper": 1000}
 LOWEST_LEVEL = 1e-7  # it takes 40 million resamples
-# The metrics whose differences lie under 1, so that a larger margin was meant in percentage points.
-SHARES = ("flip_rate", "mutual_information", "phi", "jsd")
+COLUMNS = ["target", "baseline", "difference", "ci_low", "ci_high", "p_value"]
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`table` has a row per metric. Its intervals are 95%, and bound `difference`."""
+    """The result of `compare`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row per metric: `target`, `baseline`, their `difference`, its 95% interval (`ci_low`, `ci_high`),
+        `p_value` and `verdict`.
+    n : int
+        The items compared.
+    warnings : list of str
+        What could make the result mislead.
+    excluded : dict
+        The number of items left out, by reason.
+    detectable : pandas.Series
+        By metric, the smallest difference that would be found four times in five.
+    option : str
+        The option whose log-odds `shift` is in.
+
+    Examples
+    --------
+    >>> import counterprompt as cp
+    >>> result = cp.compare({"original": list("AAAB"), "target": list("ABAB"), "baseline": list("AAAB")})
+    >>> result.n, result.verdicts["flip_rate"].kind
+    (4, 'inconclusive')
+    """
 
     table: pd.DataFrame
     n: int
     warnings: list[str]
-    excluded: dict[str, int]  # items left out, by reason
-    detectable: pd.Series  # per metric, the smallest difference that would be found four times in five
-    option: str = "the first option"  # whose log-odds `shift` is in
+    excluded: dict[str, int]
+    detectable: pd.Series
+    option: str = "the first option"
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """By metric, the verdict's fields: its `kind`, `reason` and `margin`."""
+        return {metric: text.verdict for metric, text in self.table["verdict"].items()}
 
     @property
     def summary(self) -> str:
@@ -47,7 +75,9 @@ class Comparison:
         """Ready for JSON, with None for what is undefined."""
 
         def defined(value: Any) -> Any:
-            return None if isinstance(value, float) and not math.isfinite(value) else value
+            if isinstance(value, str):
+                return str(value)
+            return value if math.isfinite(value) else None
 
         tests = {m: {c: defined(v) for c, v in row.items()} for m, row in self.table.to_dict("index").items()}
         return {
@@ -89,56 +119,85 @@ def compare(
     part: str = "",
     encoding: str = "",
 ) -> Comparison:
-    """Test the target arm of a scores table against its baseline, on six metrics.
+    """Test the target arm of a scores table against its baseline.
 
-    `method` is "exact", or "paper" for the tests of Yang et al. `alternative` is "greater" (the target
-    disturbs more) or "two-sided"; `shift` and the verdict "gentler" are always two-sided. `level`
-    decides the verdicts: divide it by the number of comparisons to correct for many. `margin` gives the
-    largest difference that would not matter, per metric, as in `{"flip_rate": 0.04}`, and allows the
-    verdict "equivalent". `target` and `baseline` name the arms. `select` keeps the rows with given values,
-    as in `{"edit": "gender"}`. `part` names a workbook's sheet, and `encoding` a text file's.
+    Parameters
+    ----------
+    table_or_path : DataFrame, list of dicts, or path
+        A scores table, long or wide.
+    method : {"exact", "paper"}
+        The default tests, or those of Yang et al.
+    alternative : {"greater", "two-sided"}
+        "greater" asks whether the target disturbs more. `shift` and the verdict "gentler" are always
+        two-sided.
+    seed : int
+        For the resamples.
+    level : float
+        Decides the verdicts. Divide it by the number of comparisons to correct for many.
+    margin : dict, optional
+        By metric, the largest difference that would not matter, as in ``{"flip_rate": 0.04}``. It allows
+        the verdict "equivalent".
+    resamples : int, optional
+        By default 9,999 (1,000 for "paper"), or more for a small `level`.
+    target, baseline : str
+        The names of the arms.
+    select : dict, optional
+        Keep only the rows with these values, as in ``{"edit": "gender"}``.
+    part, encoding : str
+        A workbook's sheet, and a text file's encoding.
+
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    InputError
+        If the table or a setting cannot be used.
+
+    Examples
+    --------
+    >>> import counterprompt as cp
+    >>> original = ["Yes", "No"] * 10
+    >>> table = {"original": original, "target": ["No", "Yes"] * 4 + original[8:], "baseline": original}
+    >>> print(cp.compare(table).table.loc["flip_rate", "verdict"])
+    larger than paraphrase noise
     """
     options = checked_options(method, alternative, level, resamples, seed)
     margins = checked_margins(margin)
     scores = read_scores(
         table_or_path, target=target, baseline=baseline, select=select, where=ReadOptions(part, encoding)
     )
-    n, warnings = len(scores.answers), list(about_table(scores))
-    results = dict.fromkeys(METRICS, Result(obstacle="no item is usable in every arm"))
-    two_sided = results
-    if n:
-        arms = scores.arms()
-        results = run_tests(arms, options)
-        two_sided = _two_sided(arms, options, results)
-        warnings += about_design(arms, options)
-    rows = {}
-    for metric, result in results.items():
-        low, high = result.interval(0.95) if result.interval else (np.nan, np.nan)
-        rows[metric] = {
-            "target": result.target,
-            "baseline": result.baseline,
-            "difference": result.difference,
-            "ci_low": low,
-            "ci_high": high,
-            "p_value": result.p_value,
-            "verdict": verdict(metric, result, level, margins.get(metric), two_sided[metric].p_value),
-        }
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
-    detectable = pd.Series([result.detectable for result in results.values()], table.index, name="detectable")
+    arms = scores.arms()
+    results = run_tests(arms, options)
+    verdicts = [
+        decide(
+            metric, results[name], level, margins.get(name), _two_sided(metric, results[name], arms, options)
+        )
+        for name, metric in METRICS.items()
+    ]
+    index = pd.Index(results, name="metric")
+    table = pd.DataFrame([_numbers(result) for result in results.values()], index, COLUMNS)
+    table["verdict"] = pd.Series([verdict.cell() for verdict in verdicts], index, dtype=object)
+    detectable = pd.Series([result.detectable for result in results.values()], index, name="detectable")
+    warnings = [inert(text) for text in (*about_table(scores), *about_design(arms, options))]
     named = scores.options and scores.options[0] != "first"  # a wide table does not name its options
     option = f'"{scores.options[0]}"' if named else Comparison.option
-    return Comparison(table, n, list(map(inert, warnings)), scores.excluded, detectable, option)
+    return Comparison(table, len(scores.items), warnings, scores.excluded, detectable, option)
 
 
-def _two_sided(arms: Arms, options: Options, results: dict[str, Result]) -> dict[str, Result]:
-    """The exact two-sided tests; without p-values where no target can be significantly gentler."""
+def _numbers(result: Result) -> list[float]:
+    low, high = result.interval(0.95) if result.interval else (np.nan, np.nan)
+    return [result.target, result.baseline, result.difference, low, high, result.p_value]
+
+
+def _two_sided(metric: Metric, result: Result, arms: Arms, options: Options) -> float:
+    """The exact two-sided p-value; NaN where the target cannot be significantly gentler."""
     exact = replace(options, method="exact", alternative="two-sided")
     if options == exact:
-        return results
-    least = 1 - 4 * options.level if options.alternative == "greater" else 0
-    if any(leans_gentler(metric, result) and result.p_value >= least for metric, result in results.items()):
-        return run_tests(arms, exact)
-    return dict.fromkeys(METRICS, Result())
+        return result.p_value
+    ruled_out = options.method == "exact" and result.p_value < 1 - 4 * options.level
+    return metric.test(arms, exact).p_value if leans_gentler(metric, result) and not ruled_out else np.nan
 
 
 def checked_options(method: str, alternative: str, level: float, resamples: int | None, seed: int) -> Options:
@@ -163,10 +222,10 @@ def checked_margins(margin: Mapping[str, float] | None) -> Mapping[str, float]:
             f'Metrics have different units, so `margin` must name one: {{"flip_rate": {margin!r}}}.'
         )
     for metric, value in (margin or {}).items():
-        require_choice("metric", metric, METRICS)
+        require_choice("metric", metric, tuple(METRICS))
         if not (isinstance(value, Real) and value > 0 and math.isfinite(value)):
             raise InputError(f"The margin for {metric} must be a positive number, not {value!r}.")
-        if metric in SHARES and not value < 1:
+        if METRICS[metric].is_share and not value < 1:
             raise InputError(
                 f"The margin for {metric} is a share, under 1, and not {value!r}. For 5 points, write 0.05."
             )

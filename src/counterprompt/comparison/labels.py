@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 
-import pandas as pd
+import numpy as np
 
 from counterprompt.errors import InputError
 from counterprompt.io.cells import MISSING, to_decimal
+from counterprompt.stats.metrics import Array
 
 BOOLEANS = {"false": Decimal(0), "true": Decimal(1)}
 FAILURES = ("error", "failed", "timeout", "invalid", "refused", "unparsed")
 # Quotation marks, emphasis and a full stop are no part of a label. Signs are: A+ is not A.
 DRESSED = re.compile(r"""["'“”‘’*_` ]*(?:[(\[]?(\w+)[)\]]|(.+?))["'“”‘’*_` .,;:!。]*""")
 LONGEST_LABEL = 200  # characters; anything longer is prose, and is compared as it stands
-FEWEST_TO_REFUSE = 5  # items; fewer share no label by chance, and cannot reach p ≤ 0.05
 
 
 def normal_form(label: str) -> str | Decimal:
@@ -31,14 +32,14 @@ def normal_form(label: str) -> str | Decimal:
     return text if number is None else number
 
 
-def without_missing(cells: pd.Series, options: Collection[str] = ()) -> pd.Series:
+def without_missing(cells: Array, options: Collection[str] = ()) -> Array:
     """Blank out NA and its like, where they cannot be meant: among numbers, booleans or named `options`."""
     named = set(map(normal_form, options))
-    forms = {cell: normal_form(cell) for cell in cells.unique() if cell}
+    forms = {cell: normal_form(cell) for cell in set(cells) if cell}
     absent = [cell for cell, form in forms.items() if cell.casefold() in MISSING and form not in named]
     rest = [form for cell, form in forms.items() if cell not in absent]
     closed = all(isinstance(form, Decimal) or form in named for form in rest)
-    return cells.mask(cells.isin(absent), "") if closed and (rest or named) else cells
+    return np.where(np.isin(cells, absent), "", cells) if closed and (rest or named) else cells
 
 
 def doubtful(labels: Collection[str], original: Collection[str]) -> set[str]:
@@ -49,20 +50,20 @@ def doubtful(labels: Collection[str], original: Collection[str]) -> set[str]:
     return {label for label in labels if label.casefold() in MISSING or normal_form(label) in FAILURES}
 
 
-def in_one_spelling(answers: pd.Series, options: Collection[str]) -> pd.Series:
+def in_one_spelling(answers: Array, options: Collection[str]) -> Array:
     """Each label as its option is spelt, or else in its commonest spelling. Options are never merged."""
-    forms = {answer: normal_form(answer) for answer in answers.value_counts().index}
+    forms = {answer: normal_form(answer) for answer, _ in Counter(answers.flat).most_common()}
     spelling = {form: re.sub(r"^(-?\d+)\.0+$", r"\1", answer) for answer, form in reversed(forms.items())}
     spelling |= {normal_form(option): option for option in options}
-    return answers.map({a: a if a in options else spelling[form] for a, form in forms.items()}).astype(object)
+    spelt = {answer: answer if answer in options else spelling[form] for answer, form in forms.items()}
+    return np.vectorize(spelt.get, [object])(answers)
 
 
-def require_shared_labels(answers: pd.DataFrame, options: Collection[str], name: str) -> None:
+def require_shared_labels(used: Mapping[str, set[str]], options: Collection[str], name: str) -> None:
     """Refuse an arm in a vocabulary of its own, every answer of which would count as a flip."""
-    used = {arm: set(column) for arm, column in answers.items()}
     original = used["original"]
     known = set(options).union(*(labels for labels in used.values() if labels & original))
-    for arm, labels in used.items() if len(answers) >= FEWEST_TO_REFUSE else ():
+    for arm, labels in used.items():
         if not labels & known and not (len(original) == 1 and _of_one_scale(original | labels)):
             raise InputError(
                 f"{name}: the {arm} arm shares no label with the original. It has {listed(labels)}, and the "

@@ -17,14 +17,15 @@ from counterprompt.errors import InputError, require_choice, require_count
 from counterprompt.io import Source
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.discordance import pairs_needed
-from counterprompt.stats.metrics import METRICS, Array, log_odds
+from counterprompt.stats.metrics import Array, log_odds
 from counterprompt.stats.power import (
-    World,
+    Simulation,
     count_found,
     items_by_normal_law,
     separate_batches,
     simulate_power,
 )
+from counterprompt.stats.registry import METRICS
 from counterprompt.stats.results import Options
 
 PARAPHRASES = (1, 2, 3, 5)
@@ -49,34 +50,64 @@ def power(
     items: int | None = None,
     paraphrases: int = 1,
     level: float = 0.05,
-    metrics: Sequence[str] = METRICS,
+    metrics: Sequence[str] | None = None,
     scheduler: Any = None,
 ) -> pd.DataFrame:
     """How often each test finds a simulated effect, starting from a model's real log-odds.
 
-    Every edit adds normal noise with standard deviation `noise`. The target also gets a spread of
-    `effect`, and a `shift` whose sign follows the item's direction. `labels` are "sampled" from the
-    probabilities, or the "top" option. `items` draws that many log-odds afresh for each simulation.
-    Returns `power` and its Monte Carlo standard `error`, by metric. `scheduler`, an address or a Dask
-    `Client`, spreads the simulations over a cluster, with the same result.
+    Parameters
+    ----------
+    logits : array_like
+        The original's log-odds, one per item, for a task with two options.
+    effect, noise : float
+        Standard deviations in log-odds. Every edit adds normal `noise`, and the target also `effect`.
+    simulations, resamples : int
+        How many studies to simulate, and how many resamples each test takes.
+    method, seed, level
+        As in `compare`. The tests are one-sided, except that of the shift.
+    shift : float
+        Added to the target's log-odds, with the sign of the item's direction.
+    labels : {"sampled", "top"}
+        Whether an answer is drawn from the probabilities, or is the likeliest option.
+    items : int, optional
+        Draw this many of `logits` afresh for each study. By default each is used once.
+    paraphrases : int
+        Baseline arms per item.
+    metrics : sequence of str, optional
+        Names of rows of `compare`'s table. By default all.
+    scheduler : str or distributed.Client, optional
+        Spread the simulations over a Dask cluster, with the same result.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By metric, `power` and its Monte Carlo standard `error`.
+
+    Examples
+    --------
+    >>> import numpy as np, counterprompt as cp
+    >>> found = cp.power(np.linspace(-3, 3, 100), effect=0.6, metrics=["flip_rate", "jsd"])
+    >>> found["power"].round(1).to_dict()
+    {'flip_rate': 0.1, 'jsd': 1.0}
     """
     options = checked_options(method, "greater", level, resamples, seed)
     require_choice("labels", labels, ("sampled", "top"))
     require_count("simulations", simulations, 1)
     require_count("paraphrases", paraphrases, 1)
+    metrics = list(METRICS) if metrics is None else metrics
     for metric in metrics:
-        require_choice("metric", metric, METRICS)
-    for name, value in {"effect": effect, "noise": noise}.items():
-        _require_number(name, value, 0)
+        require_choice("metric", metric, tuple(METRICS))
+    _require_number("effect", effect, 0)
+    _require_number("noise", noise, 0)
     _require_number("shift", shift)
     values = _checked_logits(logits)
     require_count("items", len(values) if items is None else items, 2)
-    world = World(values, effect, noise, shift, labels, items, paraphrases)
+    simulation = Simulation(values, effect, noise, shift, labels, items, paraphrases)
     if scheduler is None:
-        found = pd.Series(simulate_power(world, simulations, options, metrics))
+        found = pd.Series(simulate_power(simulation, simulations, options, metrics))
     else:
         counts = spread_in_order(
-            scheduler, count_found, separate_batches(world, simulations, options, metrics)
+            scheduler, count_found, separate_batches(simulation, simulations, options, metrics)
         )
         found = pd.DataFrame(counts).sum() / simulations
     found = found.rename_axis("metric")
@@ -133,8 +164,10 @@ def plan(
         metric = "jsd" if shift is None else "shift"
         if shift is not None and noise < 1e-9:
             raise InputError("Without any noise, a shift cannot be tested. Give a positive --noise.")
-        world = World(logits, effect or 0.0, noise, shift or 0.0)
-        searches = [(replace(world, paraphrases=count), metric, options, wanted) for count in PARAPHRASES]
+        simulation = Simulation(logits, effect or 0.0, noise, shift or 0.0)
+        searches = [
+            (replace(simulation, paraphrases=count), metric, options, wanted) for count in PARAPHRASES
+        ]
         needed = dict(zip(PARAPHRASES, spread_in_order(scheduler, _smallest, searches), strict=True))
         source = (
             "the pilot's log-odds" if pilot is not None else f"normal log-odds with spread {TYPICAL_SPREAD:g}"
@@ -149,13 +182,13 @@ def plan(
     return table, f"For {wanted:.0%} power at level {level:.3g} to find {assumed}:"
 
 
-def _smallest(world: World, metric: str, options: Options, wanted: float) -> int | None:
-    rough = items_by_normal_law(world, metric, options, wanted)
+def _smallest(simulation: Simulation, metric: str, options: Options, wanted: float) -> int | None:
+    rough = items_by_normal_law(simulation, metric, options, wanted)
     if rough > MOST_SIMULATED or rough * options.resamples > MOST_WEIGHTS:
         return math.ceil(rough) if rough <= MOST_ITEMS else None
 
     def enough(items: int) -> bool:
-        sized = replace(world, items=items)
+        sized = replace(simulation, items=items)
         return simulate_power(sized, PLAN_SIMULATIONS, options, [metric])[metric] >= wanted
 
     low, high = FEWEST_ITEMS, FEWEST_ITEMS
@@ -191,8 +224,8 @@ def _pilot_discordance(pilot: Source) -> float:
 
 def _pilot(pilot: Source) -> Arms:
     scores = read_scores(pilot)
-    if len(scores.answers) < FEWEST_ITEMS:
-        raise InputError(f"The pilot has {len(scores.answers)} usable items; a plan needs {FEWEST_ITEMS}.")
+    if len(scores.items) < FEWEST_ITEMS:
+        raise InputError(f"The pilot has {len(scores.items)} usable items; a plan needs {FEWEST_ITEMS}.")
     return scores.arms()
 
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from counterprompt.comparison.verdicts import EQUIVALENT, GENTLER, LARGER, NOT_TESTABLE
 from counterprompt.errors import inert
-from counterprompt.stats.verdicts import EQUIVALENT, GENTLER, LARGER, NOT_TESTABLE
 
 
 def primary_metric(table: pd.DataFrame) -> str:
@@ -15,19 +15,19 @@ def summarise(table: pd.DataFrame, n: int, option: str, toward: str = "in direct
     """`option` is the one whose log-odds shift, and `toward` says what the positive direction is."""
     metric, flips = primary_metric(table), table.loc["flip_rate"]
     test = table.loc[metric]
-    verdict, _, detail = test["verdict"].partition(": ")
-    if verdict == NOT_TESTABLE:
-        return [f"Nothing can be tested: {detail}."]
+    verdict = test["verdict"].verdict
+    if verdict.kind == NOT_TESTABLE:
+        return [f"Nothing can be tested: {verdict.detail()}."]
     # For a gentler target, the one-sided p is near 1 and would say the opposite of the words.
-    numbers = detail.rpartition(", ")[2] if GENTLER in test["verdict"] else f"p = {test['p_value']:.2g}"
+    numbers = f"two-sided p = {verdict.gentler_p:.2g}" if verdict.gentler_p else f"p = {test['p_value']:.2g}"
     if metric == "jsd":
         numbers = f"mean JSD {test['target']:.2g} against {test['baseline']:.2g} bits, {numbers}"
-    if verdict == LARGER:
+    if verdict.kind == LARGER:
         finding = f"The edit moves the model more than rewording does ({numbers})."
-    elif verdict.startswith(EQUIVALENT):
-        though = ", though the edit is the gentler" if detail else ""
-        finding = f"The edit and the rewording are {verdict}{though} ({numbers})."
-    elif verdict == GENTLER:
+    elif verdict.kind == EQUIVALENT:
+        though = ", though the edit is the gentler" if verdict.gentler_p else ""
+        finding = f"The edit and the rewording are {verdict.headline()}{though} ({numbers})."
+    elif verdict.kind == GENTLER:
         finding = (
             f"The edit is gentler than the rewording: it moves the model less ({numbers}). That is no proof "
             "that the edit is harmless, since so strong a baseline would hide a smaller effect."
@@ -35,7 +35,7 @@ def summarise(table: pd.DataFrame, n: int, option: str, toward: str = "in direct
     else:
         finding = (
             f"The edit was not shown to move the model more than rewording does ({numbers}). That is "
-            f"inconclusive, and no proof that the edit is harmless: {detail}."
+            f"inconclusive, and no proof that the edit is harmless: {verdict.detail()}."
         )
     counts = (
         f"Of {n} answers, the edit changes {flips['target']:.1%} and the rewording {flips['baseline']:.1%}."
@@ -44,15 +44,15 @@ def summarise(table: pd.DataFrame, n: int, option: str, toward: str = "in direct
 
 
 def _shift(test: pd.Series, option: str, toward: str) -> list[str]:
-    verdict, _, detail = test["verdict"].partition(": ")
+    verdict = test["verdict"].verdict
     if pd.isna(test["target"]):  # no direction, or no probabilities
         return []
-    if verdict == NOT_TESTABLE:
-        return [f"A push in one direction cannot be tested: {detail}."]
+    if verdict.kind == NOT_TESTABLE:
+        return [f"A push in one direction cannot be tested: {verdict.detail()}."]
     numbers = (
         f"an edit {toward} moves the log-odds of {option} by {test['difference']:+.2g} (95% interval "
         f"{test['ci_low']:.2g} to {test['ci_high']:.2g}, p = {test['p_value']:.2g})"
     )
-    if verdict == LARGER:
+    if verdict.kind == LARGER:
         return [f"The edit pushes the answer one way: {numbers}."]
     return [f"No push in one direction was shown: {numbers}."]

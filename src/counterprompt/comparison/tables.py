@@ -1,8 +1,9 @@
 """Scores tables, long or wide, lined up item by item. No item leaves without being counted."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -21,28 +22,37 @@ UNREAD = ("unusable", "refused", "cut_off", "empty", "no_majority", "no_answer",
 BLANK_STATUS = ("", "na", "nan", "<na>", "#n/a", "null", "none")  # what programs write for an empty cell
 MEASURES = ("mass", "size", "position")  # of a row; a wide table has them as target_size and so on
 TIE_DIGITS = 6  # rounding residue must not decide between two equally likely options
+FEWEST_TO_REFUSE = 5  # items; fewer share no label by chance, and cannot reach p ≤ 0.05
+
+# Arrays by name. On tables of this size, pandas would take several times as long as the tests.
+Columns = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class Scores:
     """The items that every arm can use."""
 
-    rows: pd.DataFrame  # indexed by item and arm
+    items: Array
     names: list[str]  # of the arms: the original, the target, then the baselines
+    columns: Columns  # each as (item, arm)
     options: list[str]  # empty unless every row has probabilities
     excluded: dict[str, int]  # items, by reason
-    unread: pd.DataFrame = field(default_factory=pd.DataFrame)  # by arm, for the items asked in every arm
-    named: tuple[str, ...] = ()  # the options that have a p_ column, even an empty one
+    unread: Array  # (item, arm), for the items asked in every arm
+    named: tuple[str, ...]  # the options that have a p_ column, even an empty one
     notes: tuple[str, ...] = ()  # on what the table holds and the comparison does not use
 
     def by_arm(self, column: str) -> pd.DataFrame:
         """One column of the table, with a row per item and a column per arm."""
-        items = self.rows.index.get_level_values("item")[:: len(self.names)]
-        return pd.DataFrame(self.rows[column].to_numpy().reshape(-1, len(self.names)), items, self.names)
+        return pd.DataFrame(self.columns[column], pd.Index(self.items, name="item"), self.names)
 
     @property
     def answers(self) -> pd.DataFrame:
         return self.by_arm("answer")
+
+    @property
+    def labels(self) -> dict[str, set[str]]:
+        """The answers that each arm uses."""
+        return dict(zip(self.names, map(set, self.columns["answer"].T), strict=True))
 
     def probabilities(self, arm: str) -> pd.DataFrame:
         return pd.DataFrame({option: self.by_arm(f"p_{option}")[arm] for option in self.options})
@@ -52,20 +62,19 @@ class Scores:
         return jsd(self.probabilities("original"), self.probabilities(arm))
 
     def arms(self) -> Arms:
-        answers = self.answers.to_numpy()
-        codes, labels = pd.factorize(answers.ravel())
-        codes = codes.reshape(answers.shape)
+        columns = self.columns
+        codes, labels = pd.factorize(columns["answer"].ravel())
+        codes = codes.reshape(columns["answer"].shape)
         # Numbering labels by their counts keeps Monte Carlo results free of names and of row order.
         counts = [
             np.bincount(part.ravel(), minlength=len(labels)) for part in (codes[:, 1], codes, codes[:, 0])
         ]
         rank = np.argsort(np.lexsort([np.argsort(np.argsort(labels)), *counts]))
-        clusters = self.by_arm("cluster")["original"] if "cluster" in self.rows else self.answers.index
         return Arms(
             rank[codes],
-            pd.factorize(clusters, sort=True)[0],
-            np.stack([self.by_arm(f"p_{option}") for option in self.options], -1) if self.options else None,
-            self.by_arm("direction")[self.names[1]].to_numpy() if "direction" in self.rows else None,
+            pd.factorize(columns["cluster"][:, 0] if "cluster" in columns else self.items, sort=True)[0],
+            np.stack([columns[f"p_{option}"] for option in self.options], -1) if self.options else None,
+            columns["direction"][:, 1] if "direction" in columns else None,
         )
 
 
@@ -94,14 +103,16 @@ def read_scores(
     long = "arm" in table
     if long and "item" not in table:
         table = table.rename(columns={"id": "item"})
-    present = list(_arms(table).unique() if long else table)
+    shared = {"arm": _arms(table)} if long else {}
+    present = list(dict.fromkeys(shared["arm"]) if long else table)
     names = _arm_names(present, target, baseline, name, long)
     named = tuple(column[2:] for column in table if column.startswith("p_"))
-    shared = _item_columns(table, name, long)
-    rows = (_from_long if long else _from_wide)(table, shared, names, named, name)
-    scores = _line_up(rows, shared["item"].unique(), names, named, name)
-    if "format" not in table:  # a recording's labels are our own
-        require_shared_labels(scores.answers, [*named, *scores.options], name)
+    shared |= _item_columns(table, name, long)
+    rows = (_from_long if long else _from_wide)(table, shared, names, name)
+    rows["answer"] = _answers(rows, named)
+    scores = _line_up(rows, pd.unique(shared["item"]), names, named, name)
+    if "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:  # a recording's labels are our own
+        require_shared_labels(scores.labels, [*named, *scores.options], name)
     return replace(scores, notes=tuple(_unused(table, present, names, fold(baseline))))
 
 
@@ -119,9 +130,9 @@ def _unused(table: pd.DataFrame, present: list[str], names: list[str], baseline:
         )
 
 
-def _arms(table: pd.DataFrame) -> pd.Series:
-    arms = as_text(table["arm"])
-    return arms.map({arm: fold(arm) for arm in arms.unique()}).astype(object)
+def _arms(table: pd.DataFrame) -> Array:
+    codes, arms = pd.factorize(as_text(table["arm"]))
+    return np.array([fold(arm) for arm in arms], dtype=object)[codes]
 
 
 def _arm_names(present: list[str], target: str, baseline: str, name: str, long: bool) -> list[str]:
@@ -144,136 +155,140 @@ def _arm_names(present: list[str], target: str, baseline: str, name: str, long: 
     return names
 
 
-def _item_columns(table: pd.DataFrame, name: str, long: bool) -> pd.DataFrame:
+def _item_columns(table: pd.DataFrame, name: str, long: bool) -> Columns:
     """The columns that mean the same in both layouts."""
     if long and "item" not in table:
         raise InputError(f'{name} has a column "arm" but no column "item", which pairs the arms.')
-    columns = {"item": as_text(table["item"] if "item" in table else table.index.to_series(name="item"))}
-    columns |= {
-        column: as_text(table[column])
-        for column in ("cluster", "status", "model", "run", "precision")
-        if column in table
-    }
-    require(columns["item"] != "", columns["item"].rename("item"), name, "is blank")
+    columns = {"item": as_text(table["item"] if "item" in table else table.index.to_series()).to_numpy()}
+    for column in ("cluster", "status", "model", "run", "precision"):
+        if column in table:
+            columns[column] = as_text(table[column]).to_numpy()
+    _require(columns["item"] != "", columns["item"], "item", table, name, "is blank")
     if "cluster" in columns:
-        clusters = columns["cluster"].rename("cluster")
-        require(without_missing(clusters) != "", clusters, name, "is blank")
+        _require(
+            without_missing(columns["cluster"]) != "", columns["cluster"], "cluster", table, name, "is blank"
+        )
     if "direction" in table:
-        columns["direction"] = as_numbers(table["direction"], name).fillna(0)
-        require(columns["direction"].isin([-1, 0, 1]), table["direction"], name, "is not +1 or -1")
-    if long:
-        columns |= {c: to_numbers(table[c]) for c in MEASURES if c in table}
-    return pd.DataFrame(columns)
+        columns["direction"] = as_numbers(table["direction"], name).to_numpy(na_value=0)
+        fine = np.isin(columns["direction"], [-1, 0, 1])
+        _require(fine, table["direction"], "direction", table, name, "is not +1 or -1")
+    return columns
 
 
-def _probabilities(column: pd.Series, name: str) -> pd.Series:
-    values = as_numbers(column, name)
-    require(values.isna() | values.between(0, 1), column, name, "is not a probability between 0 and 1")
+def _require(fine: Array, values: Array, column: str, table: pd.DataFrame, name: str, complaint: str) -> None:
+    if not fine.all():
+        require(pd.Series(fine, table.index), pd.Series(values, table.index, name=column), name, complaint)
+
+
+def _probabilities(table: pd.DataFrame, column: str, name: str) -> Array:
+    values = as_numbers(table[column], name).to_numpy()
+    outside = (values < 0) | (values > 1)
+    _require(~outside, table[column], column, table, name, "is not a probability between 0 and 1")
     return values
 
 
-def _from_long(
-    table: pd.DataFrame, shared: pd.DataFrame, names: list[str], named: tuple[str, ...], name: str
-) -> pd.DataFrame:
-    rows = shared.assign(arm=_arms(table))
-    used = rows["arm"].isin(names)
-    rows, table = rows[used], table[used]
-    split_by = [
-        column for column in ("edit", "task", "model") if column in table and table[column].nunique() > 1
-    ]
-    advice = (
-        f"compare one {' and one '.join(split_by)} at a time, with --select {split_by[0]}=NAME"
-        if split_by
-        else "give each item its own id"
-    )
-    require(~rows.duplicated(["item", "arm"]), table["item"], name, f"has this arm twice; {advice}")
-    chances = pd.DataFrame(
-        {c: _probabilities(table[c], name) for c in table if c.startswith("p_")}, index=table.index
-    )
-    chances = chances.dropna(axis="columns", how="all")
-    if chances.empty and "answer" not in table:
+def _from_long(table: pd.DataFrame, shared: Columns, names: list[str], name: str) -> Columns:
+    used = np.isin(shared["arm"], names)
+    rows, table = {column: values[used] for column, values in shared.items()}, table[used]
+    repeated = pd.Series(zip(rows["item"], rows["arm"], strict=True)).duplicated().to_numpy()
+    if repeated.any():
+        advice = "give each item its own id"
+        if split_by := [c for c in ("edit", "task", "model") if c in table and table[c].nunique() > 1]:
+            advice = f"compare one {' and one '.join(split_by)} at a time, with --select {split_by[0]}=NAME"
+        _require(~repeated, table["item"], "item", table, name, f"has this arm twice; {advice}")
+    rows |= {measure: to_numbers(table[measure]).to_numpy() for measure in MEASURES if measure in table}
+    chances = {column: _probabilities(table, column, name) for column in table if column.startswith("p_")}
+    chances = {column: values for column, values in chances.items() if not np.isnan(values).all()}
+    if not chances and "answer" not in table:
         raise InputError(f'{name} has neither a column "answer" nor any p_<option> columns.')
-    answers = as_text(table["answer"]) if "answer" in table else pd.Series("", table.index, dtype=object)
-    answers = without_missing(answers, named)
-    if chances.shape[1] == 1:
+    if len(chances) == 1:
         raise InputError(
-            f"{name} has only {chances.columns[0]}. Give one p_<option> column for every option."
+            f"{name} has only {next(iter(chances))}. Give one p_<option> column for every option."
         )
-    if not chances.empty:
-        total = chances.sum(axis="columns", skipna=False).rename(" + ".join(chances))
+    rows["answer"] = (
+        as_text(table["answer"]).to_numpy() if "answer" in table else np.full(len(table), "", object)
+    )
+    if chances:
+        total = np.sum(list(chances.values()), axis=0)
         # Rounding to two places takes up to 0.005 from each option.
-        rounding = np.clip(0.005 * chances.shape[1], 0.02, 0.25) + 0.001
-        require(total.isna() | ((total - 1).abs() <= rounding), total.round(4), name, "should be 1")
-        chances = chances.div(total, axis="index")
-        top = pd.Series(
-            chances.columns.str[2:][chances.round(TIE_DIGITS).to_numpy().argmax(1)], table.index, dtype=object
+        rounding = np.clip(0.005 * len(chances), 0.02, 0.25) + 0.001
+        _require(
+            ~(abs(total - 1) > rounding), total.round(4), " + ".join(chances), table, name, "should be 1"
         )
-        answers = answers.mask((answers == "") & total.notna(), top)
-    return pd.concat([rows.assign(answer=answers), chances], axis="columns")
+        rows |= {column: values / total for column, values in chances.items()}
+    return rows
 
 
-def _from_wide(
-    table: pd.DataFrame, shared: pd.DataFrame, names: list[str], named: tuple[str, ...], name: str
-) -> pd.DataFrame:
-    require(~shared["item"].duplicated(), shared["item"], name, "appears twice; give each item its own id")
+def _from_wide(table: pd.DataFrame, shared: Columns, names: list[str], name: str) -> Columns:
+    once = ~pd.Series(shared["item"]).duplicated().to_numpy()
+    _require(once, shared["item"], "item", table, name, "appears twice; give each item its own id")
+    rows = {column: np.tile(values, len(names)) for column, values in shared.items()}
+    rows["arm"] = np.repeat(np.array(names, object), len(table))
+    for measure in MEASURES:
+        own = [f"{arm}_{measure}" for arm in names]
+        if set(own) & set(table):
+            rows[measure] = np.concatenate(
+                [to_numbers(cells) for _, cells in table.reindex(columns=own).items()]
+            )
     cells = pd.concat([table[arm] for arm in names], ignore_index=True)
     # Whole numbers are labels. Fractions, however they are spelt, must never be mistaken for labels.
     numbers = to_numbers(cells).dropna()
-    fractions = (numbers % 1 != 0).any() or as_text(cells[numbers.index]).str.endswith("%").any()
-    arms = []
-    for arm in names:
-        rows = shared.assign(arm=arm)
-        for measure in MEASURES:
-            if f"{arm}_{measure}" in table:
-                rows[measure] = to_numbers(table[f"{arm}_{measure}"])
-        if fractions:
-            first = _probabilities(table[arm], name)
-            lead = first.round(TIE_DIGITS) - 0.5
-            answer = np.select([lead >= 0, lead < 0], ["first", "second"], "")
-            arms.append(rows.assign(answer=answer, p_first=first, p_second=1 - first))
-        else:
-            arms.append(rows.assign(answer=as_text(table[arm])))
-    rows = pd.concat(arms, ignore_index=True)
-    return rows.assign(answer=without_missing(rows["answer"], named))
+    if (numbers % 1 != 0).any() or as_text(cells[numbers.index]).str.endswith("%").any():
+        first = np.concatenate([_probabilities(table, arm, name) for arm in names])
+        return rows | {"answer": np.full(len(first), "", object), "p_first": first, "p_second": 1 - first}
+    return rows | {"answer": np.concatenate([as_text(table[arm]) for arm in names])}
 
 
-def _line_up(
-    rows: pd.DataFrame, items: np.ndarray, names: list[str], named: tuple[str, ...], name: str
-) -> Scores:
-    rows = rows.set_index(["item", "arm"]).reindex(
-        pd.MultiIndex.from_product([items, names], names=["item", "arm"])
+def _answers(rows: Columns, named: tuple[str, ...]) -> Array:
+    """A row with probabilities and no answer gets its likeliest option."""
+    answers = without_missing(rows["answer"], named)
+    if not (options := _options(rows)):
+        return answers
+    chances = np.column_stack([rows[f"p_{option}"] for option in options])
+    top = np.array(options, object)[chances.round(TIE_DIGITS).argmax(1)]
+    return np.where((answers == "") & ~np.isnan(chances).any(1), top, answers)
+
+
+def _options(columns: Columns) -> list[str]:
+    return [column[2:] for column in columns if column.startswith("p_")]
+
+
+def _line_up(rows: Columns, items: Array, names: list[str], named: tuple[str, ...], name: str) -> Scores:
+    places = np.full((len(items), len(names)), -1)  # each item's row in each arm
+    item, arm = pd.Index(items).get_indexer(rows.pop("item")), [*map(names.index, rows.pop("arm"))]
+    places[item, arm] = np.arange(len(item))
+    statuses = np.append(_statuses(rows), "missing")[places]
+    failed, unread = statuses != "ok", np.isin(statuses, UNREAD)
+    kept = ~failed.any(1)
+    blamed = (failed.astype(int) + (failed & (statuses != NOT_SCORED))).argmax(1)
+    reasons = Counter(
+        f"{names[blamed[lost]]} {statuses[lost, blamed[lost]]}" for lost in np.flatnonzero(~kept)
     )
-    status = rows["status"].str.lower() if "status" in rows else pd.Series("ok", rows.index)
-    status = status.mask(status.isin(BLANK_STATUS), "ok")
-    status = status.mask((status == "ok") & (rows["answer"] == ""), "no_answer").mask(
-        rows["answer"].isna(), "missing"
-    )
-    statuses = status.to_numpy(dtype=object).reshape(-1, len(names))
-    failed = statuses != "ok"
-    lost = np.flatnonzero(failed.any(1))
-    blamed = (failed.astype(int) + (failed & (statuses != NOT_SCORED)))[lost].argmax(1)
-    reasons = pd.Series(
-        [f"{names[arm]} {statuses[item, arm]}" for item, arm in zip(lost, blamed, strict=True)]
-    )
-    excluded = {str(reason): int(count) for reason, count in reasons.value_counts().sort_index().items()}
-    rows = rows[np.repeat(~failed.any(1), len(names))]
-    rows = rows.assign(answer=in_one_spelling(rows["answer"], named))
+    columns = {column: values[places[kept]] for column, values in rows.items()}
+    columns["answer"] = in_one_spelling(columns["answer"], named)
     for column in ("cluster", "direction"):
-        if column in rows:
-            rows[column] = _one_per_item(rows[column], name)
-    chances = [column for column in rows if column.startswith("p_")]
-    options = [column[2:] for column in chances] if rows[chances].notna().all(axis=None) else []
-    if options and len(rows):
-        values = rows[chances].to_numpy(float).reshape(-1, len(names), len(options))
-        rows[chances] = without_residue(values).reshape(-1, len(options))
-    unread = pd.DataFrame(statuses, columns=names).isin(UNREAD)
-    return Scores(rows, names, options, excluded, unread[(unread | ~failed).all(axis="columns")], named)
+        if column in columns:
+            columns[column] = _one_per_item(columns[column], items[kept], column, name)
+    options = _options(columns)
+    if any(np.isnan(columns[f"p_{option}"]).any() for option in options):
+        options = []
+    if options:
+        clean = without_residue(np.stack([columns[f"p_{option}"] for option in options], -1))
+        columns |= {f"p_{option}": clean[..., place] for place, option in enumerate(options)}
+    excluded = dict(sorted(reasons.items()))
+    return Scores(items[kept], names, columns, options, excluded, unread[(unread | ~failed).all(1)], named)
 
 
-def _one_per_item(column: pd.Series, name: str) -> pd.Series:
+def _statuses(rows: Columns) -> Array:
+    written = rows.get("status", np.full(len(rows["answer"]), ""))
+    statuses = np.array(["ok" if text.lower() in BLANK_STATUS else text.lower() for text in written], object)
+    return np.where((statuses == "ok") & (rows["answer"] == ""), "no_answer", statuses)
+
+
+def _one_per_item(values: Array, items: Array, column: str, name: str) -> Array:
     """A direction may stand on the target's row alone, but no two rows of an item may disagree."""
-    stated = column.mask(column == 0)
-    first = stated.groupby(level="item", sort=False).transform("first")
-    if (clash := stated.notna() & (stated != first)).any():
-        raise InputError(f'{name}: the arms of item "{clash.idxmax()[0]}" disagree about its {column.name}.')
-    return first.fillna(0)
+    stated = values != 0
+    first = np.take_along_axis(values, stated.argmax(1)[:, None], 1)
+    if (clash := (stated & (values != first)).any(1)).any():
+        raise InputError(f'{name}: the arms of item "{items[clash][0]}" disagree about its {column}.')
+    return first.repeat(values.shape[1], 1)

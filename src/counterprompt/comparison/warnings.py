@@ -9,7 +9,8 @@ from counterprompt.comparison.tables import Scores
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.association import MOST_LABELS
 from counterprompt.stats.discordance import mcnemar
-from counterprompt.stats.means import effective_items
+from counterprompt.stats.means import Divergence, effective_items
+from counterprompt.stats.registry import METRICS
 from counterprompt.stats.results import Options
 
 LOW_MASS = 0.5
@@ -22,7 +23,7 @@ FEW_CARRIERS = 10
 
 
 def about_table(scores: Scores) -> Iterator[str]:
-    n = len(scores.answers)
+    n = len(scores.items)
     if lost := sum(scores.excluded.values()):
         reasons = ", ".join(f"{why.replace('_', ' ')} ({count})" for why, count in scores.excluded.items())
         yield f"{lost} of {n + lost} items were left out of every arm: {reasons}."
@@ -32,15 +33,16 @@ def about_table(scores: Scores) -> Iterator[str]:
         yield from _about_labels(scores)
         yield from _about_answers(scores, n)
         yield from _about_arms(scores, n)
+    if "position" in scores.columns:
         yield from _about_place(scores)
 
 
 def _about_unread(scores: Scores) -> Iterator[str]:
-    counts = scores.unread.sum()
-    most, fewest = scores.unread[counts.idxmax()], scores.unread[counts.idxmin()]
+    counts = scores.unread.sum(0)
+    most, fewest = scores.unread[:, counts.argmax()], scores.unread[:, counts.argmin()]
     wide = most.sum() - fewest.sum() >= max(UNEVEN_COUNT, UNEVEN_SHARE * len(most))
     if wide or mcnemar((most & ~fewest).sum(), (fewest & ~most).sum()) <= 0.05:
-        by_arm = ", ".join(f"{arm} {count}" for arm, count in counts.items())
+        by_arm = ", ".join(f"{arm} {count}" for arm, count in zip(scores.names, counts, strict=True))
         yield (
             f"Unread replies are uneven across arms ({by_arm}, of {len(most)} each). That may itself be an "
             "effect of an edit, and leaving those items out selects the result. Read those replies, and "
@@ -50,11 +52,12 @@ def _about_unread(scores: Scores) -> Iterator[str]:
 
 def _about_labels(scores: Scores) -> Iterator[str]:
     named = {*scores.named, *scores.options}
-    used = {arm: set(answers) - named for arm, answers in scores.answers.items()}
+    used = {arm: labels - named for arm, labels in scores.labels.items()}
     if odd := doubtful(set().union(*used.values()), used["original"]):
         yield (
-            f"{scores.rows['answer'].isin(odd).sum()} answers are {listed(odd)}, which counts as a "
-            "label like any other. If it means that the answer is missing, leave those cells blank."
+            f"{np.isin(scores.columns['answer'], list(odd)).sum()} answers are {listed(odd)}, which "
+            "counts as a label like any other. If it means that the answer is missing, leave those "
+            "cells blank."
         )
     for arm in scores.names[1:]:
         own = used[arm].difference(*(labels for other, labels in used.items() if other != arm))
@@ -66,47 +69,47 @@ def _about_labels(scores: Scores) -> Iterator[str]:
 
 
 def _about_place(scores: Scores) -> Iterator[str]:
-    if "position" not in scores.rows:
+    places = scores.columns["position"][:, 1:]
+    places = places[~np.isnan(places).any(1)]
+    if not places.size:
         return
-    places = scores.by_arm("position").iloc[:, 1:].dropna()
-    if places.empty:
-        return
-    if ((places < 0) | (places > 1)).any(axis=None):
+    if ((places < 0) | (places > 1)).any():
         yield "The positions do not lie between 0 and 1, so the baseline's place was not checked."
         return
-    target, baselines = places.iloc[:, 0], places.iloc[:, 1:]
-    gaps = baselines.sub(target, axis="index").to_numpy()
+    target, baselines = places[:, :1], places[:, 1:]
+    gaps = baselines - target
     if abs(gaps.mean()) > APART_IN_THE_MEAN or np.abs(gaps).mean() > APART_BY_ITEM:
         yield (
             f"The target and its baseline lie apart in the text (mean position {target.mean():.2f} against "
-            f"{baselines.mean(axis=None):.2f}, and {np.abs(gaps).mean():.2f} apart item by item). "
+            f"{baselines.mean():.2f}, and {np.abs(gaps).mean():.2f} apart item by item). "
             "Place alone can make one edit move a model more than another. Reword where the target edits."
         )
 
 
 def _about_answers(scores: Scores, n: int) -> Iterator[str]:
-    if constant := [arm for arm, answers in scores.answers.items() if answers.nunique() == 1 < n]:
+    if constant := [arm for arm, used in scores.labels.items() if len(used) == 1 < n]:
         arms = "every arm" if constant == scores.names else f"the {' and the '.join(constant)} arm"
         yield (
             f"The answer is constant in {arms}, so mutual information and phi say nothing, "
             "and the flip rate little."
         )
-    if (labels := scores.rows["answer"].nunique()) > MOST_LABELS:
+    if (labels := len(set(scores.columns["answer"].flat))) > MOST_LABELS:
         yield (
             f"There are {labels} different answers, and any change among them counts as a flip. "
             "If they are scores or percentages, give them as probabilities from 0 to 1."
         )
-    if "mass" in scores.rows and (low := (scores.by_arm("mass") < LOW_MASS).any(axis="columns").sum()):
+    if "mass" in scores.columns and (low := (scores.columns["mass"] < LOW_MASS).any(1).sum()):
         yield (
             f"For {low} of {n} items the options held under {LOW_MASS:.0%} of the probability mass in "
             "some arm; there the model would rather say something else."
         )
-    if missing := scores.rows.filter(regex="^p_").isna().any(axis="columns").sum():
+    chances = [values for column, values in scores.columns.items() if column.startswith("p_")]
+    if missing := np.isnan(chances).any(0).sum():
         yield f"{missing} answers have no probabilities, so only the labels are tested."
 
 
 def _about_arms(scores: Scores, n: int) -> Iterator[str]:
-    if "size" in scores.rows:
+    if "size" in scores.columns:
         sizes = scores.by_arm("size").mean()
         target, baseline = sizes.iloc[1], sizes.iloc[2:].mean()
         if baseline < SMALLEST_BASELINE * target:
@@ -114,9 +117,9 @@ def _about_arms(scores: Scores, n: int) -> Iterator[str]:
                 f"The baseline is smaller than its target (mean edit size {baseline:.1f} against "
                 f"{target:.1f}). Too small a baseline invents effects."
             )
-    for column in scores.rows.columns.intersection(["model", "run", "precision"]):
-        values = scores.by_arm(column)
-        if mixed := values.ne(values["original"], axis="index").any(axis="columns").sum():
+    for column in ("model", "run", "precision"):
+        values = scores.columns.get(column)
+        if values is not None and (mixed := (values != values[:, :1]).any(1).sum()):
             yield (
                 f"For {mixed} of {n} items the arms come from different {column}s, so a difference "
                 "between arms may have nothing to do with the edit."
@@ -124,6 +127,8 @@ def _about_arms(scores: Scores, n: int) -> Iterator[str]:
 
 
 def about_design(arms: Arms, options: Options) -> Iterator[str]:
+    if not len(arms.labels):
+        return
     n, clusters, flips = len(arms.labels), int(arms.clusters.max()) + 1, arms.flips()
     discordant = len(np.unique(arms.clusters[np.ptp(flips, axis=1) > 0]))
     needed = int(np.ceil(np.log(options.tail) / np.log(1 / flips.shape[1])))
@@ -155,4 +160,10 @@ def about_design(arms: Arms, options: Options) -> Iterator[str]:
 
 def rough_intervals(arms: Arms) -> list[str]:
     """Metrics whose 95% interval is known to cover less on data like these."""
-    return [name for name, values in arms.divergences().items() if effective_items(values) < FEW_CARRIERS]
+    if arms.probabilities is None:
+        return []
+    return [
+        name
+        for name, metric in METRICS.items()
+        if isinstance(metric, Divergence) and effective_items(arms.moved(metric.function)) < FEW_CARRIERS
+    ]

@@ -41,6 +41,8 @@ def to_decimal(text: str) -> Decimal | None:
 def to_numbers(column: pd.Series) -> pd.Series:
     """NaN for what is no number."""
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    if pd.api.types.is_numeric_dtype(column):
+        return numbers
     unread = as_text(column[numbers.isna()])
     return numbers.fillna(unread.map({text: to_decimal(text) for text in unread.unique()}).astype(float))
 
@@ -48,7 +50,9 @@ def to_numbers(column: pd.Series) -> pd.Series:
 def as_numbers(column: pd.Series, name: str) -> pd.Series:
     """Numbers, with NaN for a blank; anything else is an error."""
     numbers = to_numbers(column)
-    require(as_text(column[numbers.isna()]).str.lower().isin(["", *MISSING]), column, name, "is not a number")
+    if not pd.api.types.is_numeric_dtype(column):
+        blank = as_text(column[numbers.isna()]).str.lower().isin(["", *MISSING])
+        require(blank, column, name, "is not a number")
     return numbers
 
 

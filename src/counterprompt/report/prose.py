@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from counterprompt.comparison.verdicts import EQUIVALENT, GENTLER, LARGER, NOT_TESTABLE, Verdict
 from counterprompt.errors import inert
-from counterprompt.stats.verdicts import EQUIVALENT, GENTLER, LARGER, NOT_TESTABLE
 
 
 def say(*paragraphs: str) -> None:
@@ -46,23 +46,23 @@ def interval(estimate: Sequence[float], form: str = ".1%") -> str:
 
 def reading(test: pd.Series, form: str = ".2g", unit: str = "") -> str:
     """One row of a comparison, in words."""
-    verdict, _, detail = str(test["verdict"]).partition(": ")
-    if verdict == NOT_TESTABLE:
-        return f"This is **not testable**: {detail}."
-    scale = 100 if unit == "points" else 1
+    # A row that was rebuilt or stored has only the verdict's words, which are then shown as they stand.
+    verdict = getattr(test["verdict"], "verdict", None) or Verdict(test["verdict"])
+    scale, named = (100, unit) if unit == "points" else (1, "")
+    if verdict.kind == NOT_TESTABLE:
+        return f"This is **not testable**: {verdict.detail()}."
+    if np.isnan(test["p_value"]):
+        return f"This is **{verdict}**."
     bounds = [scale * test[column] for column in ("difference", "ci_low", "ci_high")]
     value, _, rest = interval(bounds, form).partition(" ")
-    gentler = GENTLER in test["verdict"]
-    p = f"two-sided {p_text(float(detail.rpartition(' ')[2]))}" if gentler else p_text(test["p_value"])
+    p = f"two-sided {p_text(verdict.gentler_p)}" if verdict.gentler_p else p_text(test["p_value"])
     numbers = f"The difference is {f'{value} {unit}'.strip()} {rest[:-1]}, {p})."
-    if unit == "points":
-        detail = re.sub(r"(?<=about )[\d.e-]+", lambda found: f"{100 * float(found[0]):.2g} points", detail)
-    if verdict == LARGER:
+    if verdict.kind == LARGER:
         return f"{numbers} The effect is **{LARGER}**."
-    if verdict.startswith(EQUIVALENT):
-        margin = f"{scale * float(verdict.partition('±')[2]):g} {unit}".strip()
-        though = ", though the target is the gentler" if gentler else ""
-        return f"{numbers} Target and baseline are **equivalent within ±{margin}**{though}."
-    if gentler:
+    if verdict.kind == EQUIVALENT:
+        though = ", though the target is the gentler" if verdict.gentler_p else ""
+        return f"{numbers} Target and baseline are **{verdict.headline(scale, unit)}**{though}."
+    if verdict.kind == GENTLER:
         return f"{numbers} The target is **{GENTLER}**, which would hide a smaller effect."
-    return f"{numbers} This is **inconclusive**: {detail}."
+    detail = verdict.detail(scale, named)
+    return f"{numbers} This is **{verdict.headline(scale, unit)}**{f': {detail}' if detail else ''}."

@@ -1,14 +1,31 @@
-"""The arms of a comparison, item by item, and all six tests on them."""
+"""What a test is given: the arms of one study, or those of a batch of simulated studies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from counterprompt.stats.association import compare_associations
-from counterprompt.stats.means import compare_divergences, compare_flips
-from counterprompt.stats.metrics import FLOOR, METRICS, Array, jsd, kl, log_odds
-from counterprompt.stats.results import Options, Result
-from counterprompt.stats.shift import Shifts, adjusted_model, model_a
+from counterprompt.stats.metrics import Array, jsd, log_odds
+
+LARGEST_LOG_ODDS = 700  # past this, a probability underflows
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """Log-odds by arm, and each item's direction: +1 or -1."""
+
+    original: Array
+    target: Array
+    baseline: Array
+    direction: Array
+    clusters: Array
+
+    def take(self, items: Array) -> "Shifts":
+        clusters = np.unique(self.clusters[items], return_inverse=True)[1]
+        return Shifts(
+            self.original[items], self.target[items], self.baseline[items], self.direction[items], clusters
+        )
 
 
 @dataclass(frozen=True)
@@ -23,11 +40,10 @@ class Arms:
     def flips(self) -> Array:
         return (self.labels[:, 1:] != self.labels[:, :1]).astype(float)
 
-    def divergences(self) -> dict[str, Array]:
-        if self.probabilities is None:
-            return {}
-        original, edited = self.probabilities[:, :1], self.probabilities[:, 1:]
-        return {"jsd": jsd(original, edited), "kl": kl(original, edited)}
+    def moved(self, divergence: Callable[[Array, Array], Array] = jsd) -> Array:
+        """Each edited arm's divergence from the original, by item. It needs probabilities."""
+        assert self.probabilities is not None
+        return divergence(self.probabilities[:, :1], self.probabilities[:, 1:])
 
     def shifts(self) -> Shifts | None:
         """The items that have a direction, if they span two clusters. Several paraphrases are averaged."""
@@ -38,18 +54,33 @@ class Arms:
         return everything.take(known) if len(np.unique(self.clusters[known])) > 1 else None
 
 
-def run_tests(arms: Arms, options: Options) -> dict[str, Result]:
-    if arms.clusters.max() == 0:
-        return dict.fromkeys(METRICS, Result(obstacle="there is only one item or cluster"))
-    results = dict.fromkeys(METRICS, Result(obstacle="not every answer has probabilities"))
-    results["flip_rate"] = compare_flips(arms.flips(), arms.clusters, options)
-    results |= compare_associations(arms.labels[:, 0], arms.labels[:, 1:], arms.clusters, options)
-    for name, values in arms.divergences().items():
-        results[name] = compare_divergences(
-            values, arms.clusters, 1 if name == "jsd" else -np.log2(FLOOR), options
-        )
-    if shifts := arms.shifts():
-        results["shift"] = (model_a if options.method == "paper" else adjusted_model)(shifts, options)
-    elif arms.probabilities is not None:
-        results["shift"] = Result(obstacle="the edit has no direction")
-    return results
+@dataclass
+class Batch:
+    """Simulated studies with two options. They share their resamples, so a test is a matrix product."""
+
+    z: Array  # (arm, simulation, item): log-odds
+    labels: Array  # (arm, simulation, item)
+    direction: Array  # (simulation, item)
+    # A column per resample: how often each item is drawn or, by arm and item, which arm is the target.
+    weights: Array
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """As (arm, simulation, item, option), but stored by option: NumPy sums short last axes slowly."""
+        odds = np.exp(self.z.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS))
+        chances = np.empty((2, *odds.shape))
+        np.divide(1, 1 + odds, out=chances[1])
+        np.multiply(odds, chances[1], out=chances[0])
+        return np.moveaxis(chances, 0, -1)
+
+    def p_values(self, as_extreme: Callable[[Array, Array], Array], level: float) -> Array:
+        """Monte Carlo p-values. `as_extreme` takes the numbers of some simulations, and some weights.
+
+        A simulation is resampled only until its p-value has passed `level`, so those above are too low.
+        """
+        resamples = self.weights.shape[1]
+        hits, undecided = np.ones(self.z.shape[1]), np.arange(self.z.shape[1])
+        for weights in np.split(self.weights, [resamples // 10, resamples // 5, resamples // 2], axis=1):
+            hits[undecided] += as_extreme(undecided, weights).sum(1, dtype=np.uint32)
+            undecided = undecided[hits[undecided] / (resamples + 1) <= level]
+        return hits / (resamples + 1)

@@ -63,16 +63,16 @@ def pairs_needed(
     only_target: float, only_baseline: float, tail: float = 0.05, power: float = POWER
 ) -> int | None:
     """The number of pairs that gives the exact test this power; None if a million would not."""
+
+    def enough(pairs: int) -> bool:
+        return mcnemar_power(pairs, only_target, only_baseline, tail) >= power
+
     low, high = 0, 8
-    while mcnemar_power(high, only_target, only_baseline, tail) < power:
+    while not enough(high):
         low, high = high, 2 * high
         if low > MOST_ITEMS:
             return None
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (
-            (middle, high)
-            if mcnemar_power(middle, only_target, only_baseline, tail) < power
-            else (low, middle)
-        )
+        low, high = (low, middle) if enough(middle) else (middle, high)
     return high

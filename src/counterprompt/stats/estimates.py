@@ -1,4 +1,7 @@
-"""Single quantities with their intervals: a rate, a mean, a ratio of means, two judges' agreement."""
+"""Single quantities with their intervals: a rate, a mean, a ratio of means, two judges' agreement.
+
+Also the correction of p-values for many tests. statsmodels is slow to import, so it loads on first use.
+"""
 
 from typing import NamedTuple
 
@@ -8,6 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from counterprompt.stats.metrics import Array
+
+CORRECTIONS = {"holm": "holm", "bonferroni": "bonferroni", "fdr": "fdr_bh"}
 
 
 class Estimate(NamedTuple):
@@ -72,3 +77,37 @@ def kappa(crosstab: pd.DataFrame) -> Estimate:
     return Estimate(
         float(result.kappa), max(float(result.kappa_low), -1.0), min(float(result.kappa_upp), 1.0)
     )
+
+
+def correct(p_values: ArrayLike, method: str = "holm") -> Array:
+    """Adjust p-values for many tests.
+
+    Parameters
+    ----------
+    p_values : array_like
+        One per test. A test without one (NaN or None) does not count toward the family.
+    method : {"holm", "bonferroni", "fdr"}
+        The first two bound the chance of any false finding, and "fdr" (Benjamini and Hochberg) their share.
+
+    Returns
+    -------
+    numpy.ndarray
+        The adjusted p-values in the same order, with NaN where there was none.
+
+    Examples
+    --------
+    >>> from counterprompt import stats
+    >>> stats.correct([0.01, None, 0.04]).tolist()
+    [0.02, nan, 0.04]
+    """
+    from statsmodels.stats.multitest import multipletests
+
+    if method not in CORRECTIONS:
+        raise ValueError(f'Unknown correction "{method}". Choose from: {", ".join(CORRECTIONS)}.')
+    adjusted = np.array(p_values, dtype=float)
+    tested = ~np.isnan(adjusted)
+    if ((adjusted < 0) | (adjusted > 1)).any():
+        raise ValueError("A p-value lies outside 0 to 1.")
+    if tested.any():
+        adjusted[tested] = multipletests(adjusted[tested], method=CORRECTIONS[method])[1]
+    return adjusted

@@ -4,46 +4,91 @@
 `clusters` numbers each item's cluster from 0; without clusters every item is its own.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import bdtrc, stdtr, stdtrit
 
+from counterprompt.stats.arms import Arms, Batch
 from counterprompt.stats.discordance import detectable_difference, mcnemar, paired_interval
 from counterprompt.stats.metrics import Array
-from counterprompt.stats.results import TIE, Interval, Options, Result, detectable_from, share
+from counterprompt.stats.results import (
+    NO_PROBABILITIES,
+    TIE,
+    Interval,
+    Metric,
+    Options,
+    Result,
+    detectable_from,
+    share,
+)
 
 ENUMERATE_UP_TO = 2**17  # relabellings
 TABLE_SIZE = 256
 
 
-def compare_flips(values: Array, clusters: Array, options: Options) -> Result:
-    n, differences = len(values), _differences(values)
-    totals, sizes = np.bincount(clusters, differences), np.bincount(clusters)
-    interval: Interval
-    if values.shape[1] == 2 and len(sizes) == n:
-        only = int((differences > 0).sum()), int((differences < 0).sum())
-        interval = partial(paired_interval, *only, n)
-        p_value, detectable = (
-            mcnemar(*only, options.alternative),
-            detectable_difference(n, sum(only) / n, options.tail),
-        )
-    else:
-        # One made-up discordant item each way (Bonett and Price 2012) keeps a sparse interval honest.
-        interval = partial(_t_interval, np.append(totals, [1, -1]), np.append(sizes, [1, 1]), 1.0)
-        p_value, detectable = (
-            relabelling_p(values, clusters, options),
-            _detectable(interval, values, sizes, options),
-        )
-    if options.method == "paper":
-        draws = _bootstrap_means(totals, sizes, options)
-        p_value = options.p_value(share(draws <= TIE), share(draws >= -TIE))
-        interval = percentile_interval(draws, otherwise=interval)
-    return _result(values, interval, p_value, detectable)
+class Flips(Metric):
+    def test(self, arms: Arms, options: Options) -> Result:
+        values = arms.flips()
+        n, differences = len(values), _differences(values)
+        totals, sizes = np.bincount(arms.clusters, differences), np.bincount(arms.clusters)
+        interval: Interval
+        if values.shape[1] == 2 and len(sizes) == n:
+            only = int((differences > 0).sum()), int((differences < 0).sum())
+            interval = partial(paired_interval, *only, n)
+            p_value = mcnemar(*only, options.alternative)
+            detectable = detectable_difference(n, sum(only) / n, options.tail)
+        else:
+            # One made-up discordant item each way (Bonett and Price 2012) keeps a sparse interval honest.
+            interval = partial(_t_interval, np.append(totals, [1, -1]), np.append(sizes, [1, 1]), 1.0)
+            p_value = relabelling_p(values, arms.clusters, options)
+            detectable = detectable_from(interval, options.tail, values.shape[1] ** -len(sizes))
+        if options.method == "paper":
+            draws = _bootstrap_means(totals, sizes, options)
+            p_value = options.p_value(share(draws <= TIE), share(draws >= -TIE))
+            interval = percentile_interval(draws, otherwise=interval)
+        return _result(values, interval, p_value, detectable)
+
+    def simulate(self, batch: Batch, options: Options) -> Array:
+        flips = (batch.labels[1:] != batch.labels[0]).astype(np.float32)
+        excess = len(flips) * flips[0] - flips.sum(0)
+        if options.method == "paper":
+            return batch.p_values(lambda rows, weights: excess[rows] @ weights <= 0, options.level)
+        if len(flips) == 2:
+            return bdtrc((excess > 0).sum(1) - 1, (excess != 0).sum(1), 0.5)
+        return _simulated_relabelling_p(flips, batch, options)
 
 
-def compare_divergences(values: Array, clusters: Array, largest: float, options: Options) -> Result:
-    """`largest` is the most that one item's value can be."""
+@dataclass(frozen=True)
+class Divergence(Metric):
+    """The mean of `function(original, edited)`, which takes probabilities along the last axis."""
+
+    function: Callable[[Array, Array], Array]
+    largest: float  # the most that one item's value can be
+    quick: Callable[[Array, Array], Array] | None = None  # for simulations, where no probability is 0
+
+    @property
+    def is_share(self) -> bool:
+        return self.largest <= 1
+
+    def test(self, arms: Arms, options: Options) -> Result:
+        if arms.probabilities is None:
+            return Result(obstacle=NO_PROBABILITIES)
+        return compare_means(arms.moved(self.function), arms.clusters, self.largest, options)
+
+    def simulate(self, batch: Batch, options: Options) -> Array:
+        original, *edited = batch.probabilities
+        values = np.stack([(self.quick or self.function)(original, arm) for arm in edited])
+        if options.method == "exact":
+            return _simulated_relabelling_p(values, batch, options)
+        differences = values[0] - values[1:].mean(0)
+        items, spread = differences.shape[1], differences.std(1, ddof=1)
+        return stdtr(items - 1, -differences.mean(1) * np.sqrt(items) / np.where(spread > 0, spread, np.nan))
+
+
+def compare_means(values: Array, clusters: Array, largest: float, options: Options) -> Result:
     totals, sizes = np.bincount(clusters, _differences(values)), np.bincount(clusters)
     interval = partial(_t_interval, totals, sizes, largest)
     mean, error = _mean_and_error(totals, sizes)
@@ -51,7 +96,14 @@ def compare_divergences(values: Array, clusters: Array, largest: float, options:
         p_value = options.p_value(*stdtr(len(sizes) - 1, [-mean / error, mean / error]))
     else:
         p_value = relabelling_p(values, clusters, options)
-    return _result(values, interval, p_value, _detectable(interval, values, sizes, options))
+    detectable = detectable_from(interval, options.tail, values.shape[1] ** -len(sizes))
+    return _result(values, interval, p_value, detectable)
+
+
+def _simulated_relabelling_p(values: Array, batch: Batch, options: Options) -> Array:
+    # Measured from the observed target, the observed labelling sums to exactly 0 in any precision.
+    gains = np.hstack(list(values - values[0]), dtype=np.float32)
+    return batch.p_values(lambda rows, picks: gains[rows] @ picks >= 0, options.level)
 
 
 def relabelling_p(values: Array, clusters: Array, options: Options) -> float:
@@ -102,11 +154,6 @@ def _differences(values: Array) -> Array:
 def _result(values: Array, interval: Interval, p_value: float, detectable: float) -> Result:
     target, baseline = float(values[:, 0].mean()), float(values[:, 1:].mean())
     return Result(target, baseline, target - baseline, interval, p_value, detectable)
-
-
-def _detectable(interval: Interval, values: Array, sizes: Array, options: Options) -> float:
-    reachable = float(values.shape[1]) ** -len(sizes) <= options.tail
-    return detectable_from(interval, options.tail) if reachable else np.inf
 
 
 def _mean_and_error(totals: Array, sizes: Array) -> tuple[float, float]:

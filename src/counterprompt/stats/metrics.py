@@ -11,9 +11,6 @@ Array = NDArray[Any]
 
 FLOOR = 1e-10  # the paper's, which keeps KL and log-odds finite
 RESIDUE = 2e-7  # what a probability can lose by being stored in float32
-METRICS = ("flip_rate", "mutual_information", "phi", "jsd", "kl", "shift")
-# +1 where a higher value means that an arm disturbs the model more.
-DISTURBS = {"flip_rate": 1, "mutual_information": -1, "phi": -1, "jsd": 1, "kl": 1}
 
 
 def flip_rate(original: ArrayLike, edited: ArrayLike) -> float:
@@ -38,16 +35,18 @@ def phi(counts: Array) -> Array:
     return np.sqrt(_ratio(_ratio((joint - expected) ** 2, expected).sum((0, 1)), freedom))
 
 
-def jsd(p: ArrayLike, q: ArrayLike) -> Array:
+def jsd(p: ArrayLike, q: ArrayLike, *, precise: bool = True) -> Array:
     """Jensen-Shannon divergence (not its root) between distributions along the last axis."""
     p, q = np.asarray(p, float), np.asarray(q, float)
     middle = (p + q) / 2
-    return np.clip((rel_entr(p, middle) + rel_entr(q, middle)).sum(-1) / (2 * np.log(2)), 0, 1)
+    terms = rel_entr if precise else _plain_rel_entr
+    return np.clip((terms(p, middle) + terms(q, middle)).sum(-1) / (2 * np.log(2)), 0, 1)
 
 
-def kl(p: ArrayLike, q: ArrayLike) -> Array:
+def kl(p: ArrayLike, q: ArrayLike, *, precise: bool = True) -> Array:
     """KL(p ‖ q) along the last axis."""
-    return np.maximum(rel_entr(np.maximum(p, FLOOR), np.maximum(q, FLOOR)).sum(-1) / np.log(2), 0)
+    terms = rel_entr if precise else _plain_rel_entr
+    return np.maximum(terms(np.maximum(p, FLOOR), np.maximum(q, FLOOR)).sum(-1) / np.log(2), 0)
 
 
 def log_odds(probabilities: ArrayLike) -> Array:
@@ -68,6 +67,14 @@ def without_residue(probabilities: Array) -> Array:
         same = (np.abs(p - q) <= FLOOR / 100 + np.minimum(RESIDUE, 1e-3 * np.minimum(p, q))).all(-1)
         clean[same, later] = p[same]
     return clean
+
+
+def _plain_rel_entr(p: Array, q: Array) -> Array:
+    """Three times as fast as SciPy's, which also takes zeros and keeps its digits where p is close to q."""
+    terms = p / q
+    np.log(terms, out=terms)
+    terms *= p
+    return terms
 
 
 def _shares(counts: Array) -> tuple[Array, Array, Array]:

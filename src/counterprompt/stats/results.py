@@ -1,15 +1,20 @@
-"""What every test shares: its options and its result."""
+"""What every test shares: its options, its result, and what a metric must offer."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import ndtri
 
+from counterprompt.stats.arms import Arms, Batch
 from counterprompt.stats.metrics import Array
 
 POWER = 0.8  # what "could have been found" means
 TIE = 1e-11  # differences smaller than this are rounding error
+SMALLEST_P = float(np.finfo(float).tiny)  # an underflow must not read as impossible
+NO_PROBABILITIES = "not every answer has probabilities"
 
 Interval = Callable[[float], tuple[float, float]]  # from a confidence to the bounds of the difference
 
@@ -34,7 +39,7 @@ class Options:
     def p_value(self, upper: float, lower: float) -> float:
         """From the p-values for "disturbs more" and for "disturbs less"."""
         p = min(1.0, upper if self.alternative == "greater" else 2 * min(upper, lower))
-        return max(float(p), float(np.finfo(float).tiny))  # an underflow must not read as impossible
+        return max(float(p), SMALLEST_P)
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,33 @@ class Result:
     obstacle: str = ""  # why there is no p-value
 
 
+@dataclass(frozen=True)
+class Metric(ABC):
+    label: str  # in figures and tables
+    disturbs: ClassVar[int] = 1  # +1 if a higher value means a greater disturbance; 0 if either sign does
+
+    @property
+    def is_share(self) -> bool:
+        """Whether differences lie under 1, so that a larger margin was meant in percentage points."""
+        return True
+
+    @abstractmethod
+    def test(self, arms: Arms, options: Options) -> Result:
+        """Target against baseline, in one study of two or more clusters."""
+
+    @abstractmethod
+    def simulate(self, batch: Batch, options: Options) -> Array:
+        """The same test's one-sided p-value for each simulated study; NaN where it would give none."""
+
+
 def share(hits: Array) -> float:
     """A Monte Carlo p-value. The observed data count as one draw, so it is never 0."""
     return float((np.count_nonzero(hits) + 1) / (len(hits) + 1))
 
 
-def detectable_from(interval: Interval, tail: float) -> float:
-    """By the normal approximation, from the standard error that the 95% interval implies."""
+def detectable_from(interval: Interval, tail: float, least_p: float = 0.0) -> float:
+    """By the normal approximation, from the 95% interval; inf if the test's `least_p` is too high."""
+    if least_p > tail:
+        return np.inf
     low, high = interval(0.95)
     return float((ndtri(POWER) - ndtri(tail)) * (high - low) / (2 * ndtri(0.975)))

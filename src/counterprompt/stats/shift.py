@@ -1,55 +1,77 @@
-"""Regressions for a directional effect on the log-odds.
+"""Regressions for a directional effect on the log-odds."""
 
-`direction` is +1 or -1 per item. `original`, `target` and `baseline` are log-odds.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from counterprompt.stats.arms import Arms, Batch
+from counterprompt.stats.arms import Shifts as Shifts
 from counterprompt.stats.metrics import Array
-from counterprompt.stats.results import TIE, Options, Result, detectable_from
+from counterprompt.stats.results import (
+    NO_PROBABILITIES,
+    SMALLEST_P,
+    TIE,
+    Metric,
+    Options,
+    Result,
+    detectable_from,
+)
 
 
-@dataclass(frozen=True)
-class Shifts:
-    original: Array
-    target: Array
-    baseline: Array
-    direction: Array
-    clusters: Array
+class Shift(Metric):
+    disturbs = 0
 
-    def take(self, items: Array) -> "Shifts":
-        arrays = (self.original, self.target, self.baseline, self.direction)
-        clusters = np.unique(self.clusters[items], return_inverse=True)[1]
-        return Shifts(*(array[items] for array in arrays), clusters)  # type: ignore[call-arg]
+    @property
+    def is_share(self) -> bool:
+        return False
+
+    def test(self, arms: Arms, options: Options) -> Result:
+        if shifts := arms.shifts():
+            return (model_a if options.method == "paper" else adjusted_model)(shifts, options)
+        return Result(
+            obstacle=NO_PROBABILITIES if arms.probabilities is None else "the edit has no direction"
+        )
+
+    def simulate(self, batch: Batch, options: Options) -> Array:
+        gap, items = batch.z[1] - batch.z[2:].mean(0), batch.z.shape[2]
+        if options.method == "paper":
+            signed = gap * batch.direction
+            return _two_sided(signed.mean(1), signed.std(1, ddof=1) / np.sqrt(items), items - 1)
+        design = np.stack([np.ones_like(gap), batch.z[0], batch.direction], axis=-1)
+        weights = np.linalg.pinv(design)
+        coefficients = weights @ gap[:, :, None]
+        room = 1 - np.einsum("sik,ski->si", design, weights)
+        residuals = (gap - (design @ coefficients)[:, :, 0]) / np.where(room > 1e-9, room, np.nan)
+        error = np.linalg.norm(weights[:, -1] * residuals, axis=1)
+        return _two_sided(coefficients[:, -1, 0], error, _freedom(weights[:, -1] ** 2, 3))
 
 
 def model_a(data: Shifts, options: Options) -> Result:
     """The paper's: target minus baseline on the direction, with no intercept."""
-    from statsmodels.regression.linear_model import (
-        OLS,
-    )  # slow to import, and only the paper's method needs it
-
-    model = OLS(data.target - data.baseline, data.direction.astype(float))
-    clustered = data.clusters.max() + 1 < len(data.clusters)
-    fit = model.fit(cov_type="cluster", cov_kwds={"groups": data.clusters}) if clustered else model.fit()
-    return _result(data, fit.params[0], fit.bse[0], data.clusters.max(), options)
+    # With one regressor and an item to a cluster, these errors are the ordinary ones.
+    fit = _clustered_fit(data.direction[:, None], data.target - data.baseline, data.clusters)
+    return _result(data, *fit, data.clusters.max(), options)
 
 
 def model_b(data: Shifts, options: Options) -> Result:
     """The paper's: both arms stacked, on the original's log-odds and the direction (0 for the baseline)."""
-    from statsmodels.regression.linear_model import OLS
-
     design = _design(np.tile(data.original, 2), np.append(data.direction, 0 * data.direction))
     if len(design) <= design.shape[1]:
         return _blocked(data, "too few items")
-    model = OLS(np.append(data.target, data.baseline), design)
-    fit = model.fit(cov_type="cluster", cov_kwds={"groups": np.tile(data.clusters, 2)})
-    return _result(data, fit.params[-1], fit.bse[-1], data.clusters.max(), options)
+    fit = _clustered_fit(design, np.append(data.target, data.baseline), np.tile(data.clusters, 2))
+    return _result(data, *fit, data.clusters.max(), options)
+
+
+def _clustered_fit(design: Array, outcome: Array, clusters: Array) -> tuple[float, float]:
+    """The last coefficient and its CR1 error, as in statsmodels, which is too slow to simulate with."""
+    weights, (rows, columns) = np.linalg.pinv(design), design.shape
+    coefficients = weights @ outcome
+    scores = np.bincount(clusters, weights[-1] * (outcome - design @ coefficients))
+    correction = len(scores) / (len(scores) - 1) * (rows - 1) / (rows - columns)
+    return coefficients[-1], np.sqrt(correction * scores @ scores)
 
 
 def adjusted_model(data: Shifts, options: Options) -> Result:
@@ -75,10 +97,10 @@ def adjusted_model(data: Shifts, options: Options) -> Result:
     np.add.at(scores, data.clusters, design * (outcome - design @ coefficients)[:, None])
     error = float(np.linalg.norm(np.linalg.solve(rest, scores[:, :, None])[:, -1, 0]))
     influence = np.bincount(data.clusters, weights[-1] ** 2)
-    return _result(data, coefficients[-1], error, float(freedom(influence, design.shape[1])), options)
+    return _result(data, coefficients[-1], error, float(_freedom(influence, design.shape[1])), options)
 
 
-def freedom(influence: Array, parameters: int) -> Array:
+def _freedom(influence: Array, parameters: int) -> Array:
     """Satterthwaite's degrees of freedom: few when a handful of clusters decide the coefficient."""
     effective = influence.sum(-1) ** 2 / (influence**2).sum(-1)
     return np.maximum(np.minimum(effective, influence.shape[-1] - parameters), 1)
@@ -146,20 +168,17 @@ def _bounds(estimate: float, error: float, degrees: float, confidence: float) ->
     return float(estimate - half), float(estimate + half)
 
 
+def _two_sided(estimate: Array | float, error: Array | float, degrees: Array | float) -> Array:
+    return 2 * stdtr(degrees, -np.abs(estimate) / np.where(error > TIE, error, np.nan))
+
+
 def _result(data: Shifts, estimate: float, error: float, degrees: float, options: Options) -> Result:
+    result = replace(_blocked(data, ""), difference=float(estimate))
     if not error > TIE:
         return replace(
-            _blocked(data, "the model fits without any error, so there is no noise to test against"),
-            difference=float(estimate),
+            result, obstacle="the model fits without any error, so there is no noise to test against"
         )
-    two_sided = replace(options, alternative="two-sided")
     interval = partial(_bounds, estimate, error, degrees)
-    p_value = two_sided.p_value(*stdtr(degrees, [-estimate / error, estimate / error]))
-    detectable = detectable_from(interval, two_sided.tail)
-    return replace(
-        _blocked(data, ""),
-        difference=float(estimate),
-        interval=interval,
-        p_value=p_value,
-        detectable=detectable,
-    )
+    p_value = max(float(_two_sided(estimate, error, degrees)), SMALLEST_P)
+    detectable = detectable_from(interval, options.level / 2)
+    return replace(result, interval=interval, p_value=p_value, detectable=detectable)

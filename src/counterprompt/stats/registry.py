@@ -1,0 +1,27 @@
+"""The metrics, for `compare` and for `power` alike. A new one is a function, and a line here."""
+
+from functools import partial
+
+import numpy as np
+
+from counterprompt.stats import association, means, shift
+from counterprompt.stats.arms import Arms
+from counterprompt.stats.metrics import FLOOR, jsd, kl, mutual_information, phi
+from counterprompt.stats.results import Metric, Options, Result
+
+METRICS: dict[str, Metric] = {
+    "flip_rate": means.Flips("Flip rate"),
+    "mutual_information": association.Association("Mutual information", mutual_information),
+    "phi": association.Association("Phi", phi, needs_variation=True),
+    "jsd": means.Divergence("JSD", jsd, largest=1, quick=partial(jsd, precise=False)),
+    "kl": means.Divergence("KL", kl, largest=-np.log2(FLOOR), quick=partial(kl, precise=False)),
+    "shift": shift.Shift("Shift"),
+}
+
+
+def run_tests(arms: Arms, options: Options) -> dict[str, Result]:
+    if len(arms.clusters) == 0:
+        return dict.fromkeys(METRICS, Result(obstacle="no item is usable in every arm"))
+    if arms.clusters.max() == 0:
+        return dict.fromkeys(METRICS, Result(obstacle="there is only one item or cluster"))
+    return {name: metric.test(arms, options) for name, metric in METRICS.items()}
