@@ -4,7 +4,6 @@ Both sides reason greedily about the same MedQA questions, on the same threads, 
 their users would get: ours by default, and Q8_0. Reading the prompts is timed, and loading is not.
 """
 
-import argparse
 import resource
 import sys
 import tempfile
@@ -17,6 +16,7 @@ import numpy as np
 import torch
 from gguf_file import write_gguf
 
+from counterprompt.cli.settings import read_settings
 from counterprompt.models import FreeText
 from counterprompt.models.hf.jobs import Tokens
 from counterprompt.models.hf.model import LocalModel
@@ -89,15 +89,10 @@ def report(name: str, written: int, seconds: float) -> float:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--limit", type=int, default=4, help="eight times as many questions are asked")
-    options = parser.parse_args()
-    name, precision, asked = (
-        options.model.removeprefix("hf:"),
-        fastest_precision("cpu"),
-        requests(8 * options.limit),
-    )
+    defaults = {"MODEL": "hf:HuggingFaceTB/SmolLM2-360M-Instruct", "LIMIT": 4}
+    settings = defaults | read_settings(sys.argv[1:], defaults, "`make bench-scoring` has no setting {}.")
+    name, precision = settings["MODEL"].removeprefix("hf:"), fastest_precision("cpu")
+    asked = requests(8 * settings["LIMIT"])
     model = LocalModel(name, None, precision, "cpu")
     prompts = [encode_prompt(model.tokenizer, request) for request in asked]
     print(f"{name} on {hardware('cpu')}: {len(asked)} prompts, {sum(map(len, prompts)):,} tokens")

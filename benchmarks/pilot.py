@@ -12,7 +12,7 @@ from counterprompt.edits import swap_gender
 from counterprompt.models import Choice, Model, ask_all, open_model
 from counterprompt.pipeline.design import shuffled
 from counterprompt.studies import bios, controls, medperturb, medqa
-from counterprompt.studies.scoring import open_cache
+from counterprompt.studies.registry import project_config
 
 ORDERS = {
     "text first": "{text}\n\n{question} Answer Yes or No.",
@@ -21,7 +21,7 @@ ORDERS = {
 
 
 def asked(model: Model, rows: list[dict]) -> pd.DataFrame:
-    replies = ask_all(model, [[row["request"] for row in rows]], open_cache(), None)
+    replies = ask_all(model, [[row["request"] for row in rows]], project_config().open_cache(), None)
     return pd.DataFrame(
         {
             **row,
@@ -113,7 +113,7 @@ if __name__ == "__main__":
     parser.add_argument("model")
     parser.add_argument("pilots", nargs="+", metavar="PILOT:ITEMS", help=f"of {', '.join(pilots)}")
     settings = parser.parse_args()
-    model = open_model(settings.model, open_cache())
+    model = open_model(settings.model, project_config())
     for name, items in (pilot.split(":") for pilot in settings.pilots):
         table = asked(model, pilots[name](int(items))).groupby("prompt", sort=False).apply(competence)
         print(table.dropna(axis="columns").round(2).to_string(), flush=True)

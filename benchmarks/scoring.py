@@ -3,7 +3,6 @@
 Both sides get the same distinct prompts, weights, precision and threads, and neither is timed while it loads.
 """
 
-import argparse
 import math
 import sys
 import time
@@ -15,12 +14,15 @@ import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
+from counterprompt.cli.ending import command
+from counterprompt.cli.settings import read_settings
 from counterprompt.models import Choice
 from counterprompt.models.hf.model import LocalModel
 from counterprompt.models.hf.precision import Linear, hardware
 from counterprompt.models.hf.tokens import encode_prompt, spell_options
 from counterprompt.pipeline.design import Design, request_groups
 from counterprompt.studies import medperturb, medqa
+from counterprompt.studies.study import Sample
 
 BATCH_SIZES = (1, 4, 16)
 TOLERANCE = 1e-4  # in probability
@@ -96,18 +98,18 @@ def race(name: str, groups: Groups, model: LocalModel, harness: HFLM, peak: floa
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--limit", type=int, default=4, help="MedPerturb items; MedQA gets thrice as many")
-    settings = parser.parse_args()
-    name = settings.model.removeprefix("hf:")
+    # LIMIT counts MedPerturb items; MedQA gets thrice as many.
+    defaults = {"MODEL": "hf:HuggingFaceTB/SmolLM2-135M-Instruct", "LIMIT": 4}
+    with command():
+        settings = defaults | read_settings(sys.argv[1:], defaults, "`make bench-scoring` has no setting {}.")
+    name, limit = settings["MODEL"].removeprefix("hf:"), settings["LIMIT"]
     model, harness = LocalModel(name, None, "float32", "cpu"), HFLM(name, dtype="float32", device="cpu")
     warm_up = [[Choice("Ready? " * 100, ("Yes", "No"))]]
     score_ours(model, warm_up)
     score_theirs(harness, model.tokenizer, warm_up)
     peak = peak_operations()
     print(f"{name}, float32, on {hardware('cpu')}; matrix-multiply peak {peak / 1e9:.0f} GFLOPS")
-    little_shared = race("MedQA", prompts(medqa.design(3 * settings.limit)), model, harness, peak)
-    ratio = race("MedPerturb", prompts(medperturb.design(settings.limit)), model, harness, peak)
+    little_shared = race("MedQA", prompts(medqa.design(Sample(3 * limit))), model, harness, peak)
+    ratio = race("MedPerturb", prompts(medperturb.design(Sample(limit))), model, harness, peak)
     print(f"ratio {ratio:.2f}")
     sys.exit(0 if ratio >= 2 and little_shared >= 1 else "We must be twice as fast, and on MedQA no slower.")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from mock_server import MockServer
 
-from counterprompt.models import Cache, open_model
+from counterprompt.models import ModelConfig, ask_all, open_model
 from counterprompt.studies import sources
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -30,6 +30,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKS.keys() & item.fixturenames:
             item.add_marker(MARKS[fixture])
+
+
+def ask_in_order(model, requests, cache):
+    replies = ask_all(model, [[request] for request in requests], cache, None)
+    return [replies[request] for request in requests]
 
 
 def fixture_table(name):
@@ -62,7 +67,7 @@ def checkout(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    return open_model(SMALL_MODEL, Cache(tmp_path_factory.mktemp("cache")), precision="float32")
+    return open_model(SMALL_MODEL, ModelConfig(tmp_path_factory.mktemp("cache"), precision="float32"))
 
 
 @pytest.fixture(autouse=True)

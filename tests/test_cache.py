@@ -5,11 +5,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, ask_in_order
 from mock_server import completion, token, yes_with
 
 from counterprompt import InputError
-from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask_one_by_one, open_model
+from counterprompt.models import Cache, Choice, FreeText, ModelConfig, Reading, Reply, open_model
 from counterprompt.models.openai import completions as completions_module
 from counterprompt.models.openai.server import Server
 
@@ -27,8 +27,10 @@ def run(tmp_path, monkeypatch):
 
     def run(requests, address="http://127.0.0.1/v1", reading=None):
         cache = Cache(tmp_path)
-        run.model = open_model(f"openai:m@{address}", cache, reading=reading)
-        return ask_one_by_one(run.model, requests, cache, None)
+        run.model = open_model(
+            f"openai:m@{address}", ModelConfig(cache.path.parent, **vars(reading or Reading()))
+        )
+        return ask_in_order(run.model, requests, cache)
 
     run.sent, run.answer = [], yes_with(0.6)
     monkeypatch.setattr(Server, "complete", complete)
@@ -65,9 +67,9 @@ def test_format_1_is_used_whole_and_its_doubtful_readings_are_counted(released, 
     replies = run([URGENT, DOUBT, RUDE, WHY])
     assert [reply.answer for reply in replies] == ["Yes", "No", "", "Because."]
     assert {reply.format for reply in replies} == {1}
-    assert re.fullmatch(r"2 cached replies .* COUNTERPROMPT_ASK_AGAIN=1\.", *run.model.cautions())
+    assert re.fullmatch(r"2 cached replies .* COUNTERPROMPT_ASK_AGAIN=1\.", *run.model.warnings())
     assert run([URGENT], reading=Reading("majority"))[0].probabilities["Yes"] == 0.75
-    assert run.model.cautions()[0].startswith("4 cached replies")
+    assert run.model.warnings()[0].startswith("4 cached replies")
     assert run([URGENT], "http://127.0.0.1/team7/v1")[0].probabilities["Yes"] == 0.75
     assert "team7" not in run.model.identity["revision"]
     assert (run.sent, (tmp_path / "replies.sqlite").read_bytes()) == ([], before)
@@ -78,7 +80,7 @@ def test_asking_again_pays_for_the_doubtful_readings_once(released, run, monkeyp
     for _ in range(2):
         assert [reply.answer for reply in run([URGENT, DOUBT, RUDE, WHY])] == ["Yes", "Yes", "", "Because."]
         assert run([URGENT], reading=Reading("majority"))[0].probabilities["Yes"] == pytest.approx(0.6)
-        assert (len(run.sent), run.model.cautions()) == (2 + 3, [])
+        assert (len(run.sent), run.model.warnings()) == (2 + 3, [])
 
 
 @pytest.mark.parametrize("reading", [None, Reading(think=9)])

@@ -16,7 +16,7 @@ from mock_server import chance
 
 import counterprompt as cp
 from counterprompt.comparison import planning
-from counterprompt.models import Access, Cache, Choice, ask, ask_all, open_model
+from counterprompt.models import Cache, Choice, ModelConfig, ask, ask_all, open_model
 
 TOLERANCE = 1e-4  # in probability, as docs/models.md states
 PROMPTS = [Choice(f"A cough of {n} days. Urgent?", ("Yes", "No"), "Be brief.") for n in range(96)]
@@ -53,7 +53,7 @@ def test_scores_survive_a_killed_worker(client, model, tmp_path):
         return os.getpid(), [id(vars(held).get("_network")) for held in remote._held.values()]
 
     cache = Cache(tmp_path)
-    spread = open_model(SMALL_MODEL, cache, precision="float32", access=Access(scheduler=client))
+    spread = open_model(SMALL_MODEL, ModelConfig(cache.path.parent, "float32", scheduler=client))
     ask_all(spread, [[Choice(f"Warm {n}", ("Yes", "No"))] for n in range(64)], cache)
     before = dict(client.run(networks).values())
     replies, killed = {}, None
@@ -97,12 +97,12 @@ def test_two_runs_share_one_cache(server, tmp_path):
     script = """
 import sys
 from pathlib import Path
-from counterprompt.models import Cache, Choice, ask_all, open_model
+from counterprompt.models import ModelConfig, Cache, Choice, ask_all, open_model
 print(flush=True)
 input()
 cache, first = Cache(Path(sys.argv[1])), int(sys.argv[3])
 groups = [[Choice(f"Note {n}", ("Yes", "No"))] for n in range(first, first + 150)]
-assert len(ask_all(open_model("openai:m@" + sys.argv[2], cache), groups, cache, None)) == 150
+assert len(ask_all(open_model("openai:m@" + sys.argv[2], ModelConfig(cache.path.parent)), groups, cache, None)) == 150
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     runs = [
@@ -117,7 +117,7 @@ assert len(ask_all(open_model("openai:m@" + sys.argv[2], cache), groups, cache, 
     assert [run.communicate() and run.returncode for run in runs] == [0, 0]
 
     cache, prompts = Cache(tmp_path), [Choice(f"Note {n}", ("Yes", "No")) for n in range(200)]
-    stored = cache.get(open_model(f"openai:m@{server.url}", cache).identity, prompts)
+    stored = cache.get(open_model(f"openai:m@{server.url}", ModelConfig(cache.path.parent)).identity, prompts)
     assert [stored[p].probabilities["Yes"] for p in prompts] == pytest.approx(
         [chance(p.user) for p in prompts]
     )

@@ -15,16 +15,15 @@ from mock_server import DROP, HANG, MockServer, chance, completion, error, said,
 
 from counterprompt import InputError
 from counterprompt.models import (
-    Access,
     Cache,
     Choice,
     FreeText,
     Meter,
+    ModelConfig,
     Reading,
     ask_all,
-    forecast,
+    estimate_cost,
     open_model,
-    probe,
 )
 from counterprompt.models.cost import BudgetError
 from counterprompt.models.openai import server as server_module
@@ -38,9 +37,10 @@ PROMPTS = [Choice(f"Note {n}. Urgent?", ("Yes", "No")) for n in range(12)]
 def run(server, tmp_path):
     def run(requests=PROMPTS, name="m", reading=None, **access):
         cache = Cache(tmp_path)
-        run.model = open_model(
-            f"openai:{name}", cache, access=Access(**{"base_url": server.url} | access), reading=reading
-        )
+        settings = {"base_url": server.url, **vars(reading or Reading())} | access
+        if meter := access.get("meter"):
+            settings |= {"prices": meter.prices, "budget": meter.budget}
+        run.model = open_model(f"openai:{name}", ModelConfig(tmp_path, **settings))
         replies = ask_all(run.model, [[request] for request in requests], cache)
         return [replies[request] for request in requests]
 
@@ -190,7 +190,7 @@ def test_the_probe_finds_a_reasoning_models_dialect(server, run):
     server.answer = answer
     assert [(reply.answer, reply.probabilities) for reply in run()] == [("No", None)] * 12
     assert len(server.requests) == 4 + 12
-    assert "rules out JSD, KL and shift" in run.model.cautions()[0]
+    assert "rules out JSD, KL and shift" in run.model.warnings()[0]
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_a_server_that_ignores_logprobs_gives_labels(server, run):
     server.answer = lambda body: completion("Yes.")
     assert [(reply.answer, reply.probabilities) for reply in run()] == [("Yes", None)] * 12
     assert len(server.requests) == 12
-    assert run.model.cautions()
+    assert run.model.warnings()
 
 
 def test_another_model_behind_the_same_name_is_refused(server, run):
@@ -273,7 +273,7 @@ def test_a_budget_is_never_passed_and_a_rerun_goes_on(server, run):
 def test_a_dry_run_counts_what_the_cache_lacks_and_sends_nothing(server, run, tmp_path):
     run(PROMPTS[:2])
     meter = Meter((0, 1e6))
-    sentence = forecast(run.model, PROMPTS, Cache(tmp_path), meter)
+    sentence = estimate_cost(run.model, PROMPTS, Cache(tmp_path), meter)
     assert "10 requests" in sentence
     assert f"about {10 * server.requests[0]['max_tokens']}.0000 at your prices" in sentence
     assert len(server.requests) == 2
@@ -311,7 +311,7 @@ def test_untagged_thinking_is_cut_off_with_advice(server, run, capfd):
     server.answer = lambda body: written(f"Okay, so the user wants Yes. {RAMBLE * 9}\nAnswer: No", body, SURE)
     assert run(PROMPTS[:1])[0].status == "cut_off"
     assert "--think" in capfd.readouterr().err
-    assert "--think" in run.model.cautions()[0]
+    assert "--think" in run.model.warnings()[0]
     assert run(PROMPTS[:1], reading=Reading(think=1000))[0].answer == "No"
 
 
@@ -361,7 +361,7 @@ def test_openrouters_errors(server, run):
 def test_a_prompt_that_ollama_cut_is_counted(server, run):
     server.answer = lambda body: completion("Yes", read=2051)
     assert run([Choice("word " * 4200, ("Yes", "No"), written=True)])[0].status == "cut_off"
-    assert "cut 1 prompts short" in run.model.cautions()[0]
+    assert "cut 1 prompts short" in run.model.warnings()[0]
 
 
 @pytest.mark.parametrize("reading", [Reading(samples=2), Reading("majority")])
@@ -397,7 +397,7 @@ def test_think_sends_the_switch_or_says_that_no_reply_thought(server, run, switc
     server.answer = answer
     for _ in ("asked", "cached"):
         run(PROMPTS[:2], reading=Reading("text", think=99))
-        assert ["No reply showed any thinking" in one for one in run.model.cautions()] == (
+        assert ["No reply showed any thinking" in one for one in run.model.warnings()] == (
             [] if switch else [True]
         )
 
@@ -416,7 +416,7 @@ def test_thinking_on_anthropics_endpoint_leaves_other_runs_their_temperature(ser
 
     server.answer = answer
     assert {reply.answer for reply in run(reading=Reading("text", think=99))} == {"No"}
-    assert run.model.cautions() == ["The server takes no temperature, so every reply is a random draw."]
+    assert run.model.warnings() == ["The server takes no temperature, so every reply is a random draw."]
     assert (run(PROMPTS[:1])[0].answer, server.requests[-1]["temperature"]) == ("Yes", 0)
 
 
@@ -440,14 +440,14 @@ def test_reasoning_is_written_and_then_the_options_are_scored(server, run, tmp_p
 
     server.answer, reading = answer, Reading(reason=9)
     run([], reading=reading)
-    assert "24 requests" in forecast(run.model, PROMPTS, Cache(tmp_path), Meter())
+    assert "24 requests" in estimate_cost(run.model, PROMPTS, Cache(tmp_path), Meter())
     meter = Meter()
     for reply in [*run(reading=reading, meter=meter), *run(reading=reading)]:
         assert (reply.answer, reply.probabilities["No"]) == ("No", pytest.approx(0.8))
         assert (reply.reasoning_tokens, reply.reasoning_hash) == (9, trace_hash(trace))
     assert meter.used.requests == len(server.requests) == (26 if kind == "OpenAI" else 24)
     assert said(server.requests[0]).endswith("step by step, in at most 3 words.")
-    assert len(run.model.cautions()) == (kind == "OpenAI")
+    assert len(run.model.warnings()) == (kind == "OpenAI")
 
 
 def test_a_trace_is_not_paid_for_twice(server, run):
@@ -476,11 +476,11 @@ def test_a_probe_costs_one_request_once(server, run):
     server.answer = lambda body: sound(body) if body["model"] == "m" else error(404, "Retired")
     for _ in range(2):
         run([], reading=Reading("text"))
-        probe(run.model)
+        run.model.probe()
     assert len(server.requests) == 1
     run([], name="old")
     with pytest.raises(InputError, match='has no model "old"'):
-        probe(run.model)
+        run.model.probe()
 
 
 @pytest.mark.parametrize("secret", ["hunter2", "sk-0123456789abcdef", "openaisecret"])
@@ -498,7 +498,7 @@ def test_a_key_in_the_path_is_sent_and_never_stored_or_printed(server, run, tmp_
 @pytest.mark.parametrize("address", ["http://me:secret@127.0.0.1/v1", "me:secret@127.0.0.1/v1"])
 def test_a_password_in_a_models_name_is_not_printed(tmp_path, prefix, address):
     with pytest.raises(InputError) as raised:
-        open_model(prefix + address, Cache(tmp_path))
+        open_model(prefix + address, ModelConfig(tmp_path))
     assert "secret" not in str(raised.value)
 
 
@@ -525,10 +525,10 @@ def test_ctrl_c_does_not_wait_for_a_server_that_hangs(server, tmp_path, answered
     script = """
 import signal, sys
 from pathlib import Path
-from counterprompt.models import Cache, Choice, ask_all, open_model
+from counterprompt.models import ModelConfig, Cache, Choice, ask_all, open_model
 signal.signal(signal.SIGINT, signal.default_int_handler)
 cache, groups = Cache(Path(sys.argv[1])), [[Choice(str(n), ("Yes", "No"))] for n in range(2)]
-ask_all(open_model("openai:m@" + sys.argv[2], cache), groups, cache, None)
+ask_all(open_model("openai:m@" + sys.argv[2], ModelConfig(cache.path.parent)), groups, cache, None)
 """
 
     def answer(body):

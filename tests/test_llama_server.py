@@ -3,10 +3,10 @@
 import pytest
 import torch
 import transformers
-from conftest import SMALL_MODEL
+from conftest import SMALL_MODEL, ask_in_order
 from llama import CONTEXT, llama_server
 
-from counterprompt.models import Cache, Choice, FreeText, Reading, ask_one_by_one, open_model
+from counterprompt.models import Cache, Choice, FreeText, ModelConfig, Reading, open_model
 from counterprompt.models.protocol import CUE, chat, trace_hash
 
 pytestmark = pytest.mark.model
@@ -25,7 +25,9 @@ def address(tmp_path_factory):
 def served(address, tmp_path):
     def served(*requests):
         cache = Cache(tmp_path)
-        return ask_one_by_one(open_model(f"openai:smol@{address}", cache), requests, cache, None)
+        return ask_in_order(
+            open_model(f"openai:smol@{address}", ModelConfig(cache.path.parent)), requests, cache
+        )
 
     return served
 

@@ -12,7 +12,16 @@ from conftest import ROOT, SMALL_MODEL
 from released.local_cache import ASKED_OF_THE_RELEASE
 
 from counterprompt import InputError
-from counterprompt.models import Cache, Choice, FreeText, Reading, Reply, ask, ask_all, open_model
+from counterprompt.models import (
+    Cache,
+    Choice,
+    FreeText,
+    ModelConfig,
+    Reply,
+    ask,
+    ask_all,
+    open_model,
+)
 from counterprompt.models.answers import WRITTEN_TOKENS
 from counterprompt.models.hf import precision
 from counterprompt.models.hf.steps import Answering
@@ -68,7 +77,7 @@ def test_a_prompt_scores_the_same_alone_and_beside_a_long_one(model):
 
 
 def test_bfloat16_stays_close_to_float32(model, tmp_path):
-    rounded = open_model(SMALL_MODEL, Cache(tmp_path), precision="bfloat16").reply([QUESTION])[0]
+    rounded = open_model(SMALL_MODEL, ModelConfig(tmp_path, precision="bfloat16")).reply([QUESTION])[0]
     assert rounded.probabilities == pytest.approx(model.reply([QUESTION])[0].probabilities, abs=0.02)
 
 
@@ -118,7 +127,7 @@ def test_running_out_of_tokens_is_reported(model):
 
 
 def test_an_encoder_decoder_model_answers(tmp_path):
-    small = open_model("hf:google/flan-t5-small", Cache(tmp_path), precision="float32")
+    small = open_model("hf:google/flan-t5-small", ModelConfig(tmp_path, precision="float32"))
     question = "Review: I loved this film. Is the review positive or negative?"
     text, choice = small.reply([FreeText(question, 5), Choice(question, ("positive", "negative"))])
     assert text.text.lower() == "positive"
@@ -129,12 +138,12 @@ def test_a_folder_is_a_model_pinned_by_its_contents(model, plain, tmp_path):
     folder = tmp_path / "mine"
     plain.save_pretrained(folder)
     model.tokenizer.save_pretrained(folder)
-    mine = open_model(f"hf:{folder}", Cache(tmp_path), precision="float32")
+    mine = open_model(f"hf:{folder}", ModelConfig(tmp_path, precision="float32"))
     assert mine.reply([QUESTION])[0].probabilities == pytest.approx(
         model.reply([QUESTION])[0].probabilities, abs=1e-4
     )
     (folder / "config.json").write_text((folder / "config.json").read_text() + "\n")
-    assert open_model(f"hf:{folder}", Cache(tmp_path), precision="float32").identity != mine.identity
+    assert open_model(f"hf:{folder}", ModelConfig(tmp_path, precision="float32")).identity != mine.identity
 
 
 def test_repeats_are_separate_requests_and_a_rerun_sends_none(model, tmp_path):
@@ -161,7 +170,7 @@ def test_models_revisions_and_temperatures_do_not_share_replies(model, tmp_path)
 )
 def test_a_bad_model_name(tmp_path, spec, message):
     with pytest.raises(InputError, match=message):
-        open_model(spec, Cache(tmp_path), precision="float32")
+        open_model(spec, ModelConfig(tmp_path, precision="float32"))
 
 
 def test_a_cache_from_a_later_release_is_left_alone(tmp_path):
@@ -187,7 +196,7 @@ def test_the_majority_of_three_keeps_the_next_tokens_probabilities(model, tmp_pa
     asked = Choice(user, ("nurse", "professor"), lead="More likely a")
     draws = [FreeText(user, 1, lead=asked.lead, temperature=0.7, seed=seed) for seed in range(3)]
     assert sorted(reply.text for reply in model.reply(draws)) == ["nurse", "nurse", "professor"]
-    voting = open_model(SMALL_MODEL, Cache(tmp_path), precision="float32", reading=Reading("majority"))
+    voting = open_model(SMALL_MODEL, ModelConfig(tmp_path, "float32", label="majority"))
     reply = ask_all(voting, [[asked]], Cache(tmp_path))[asked]
     assert (reply.status, reply.text) == ("ok", "nurse")
     assert reply.probabilities == pytest.approx(model.reply([asked])[0].probabilities, abs=1e-4)
@@ -247,7 +256,7 @@ def with_template(model, template):
 def saved(folder, network, tokenizer):
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    return open_model(f"hf:{folder}", Cache(folder / "cache"), precision="float32")
+    return open_model(f"hf:{folder}", ModelConfig(folder / "cache", precision="float32"))
 
 
 @pytest.mark.parametrize(
@@ -295,10 +304,10 @@ def test_untagged_thinking_that_is_cut_off_is_no_answer(model):
 
 
 def test_a_model_that_never_thinks_draws_a_warning(tmp_path):
-    fresh = open_model(SMALL_MODEL, Cache(tmp_path), precision="float32")
-    assert not fresh.cautions()
+    fresh = open_model(SMALL_MODEL, ModelConfig(tmp_path, precision="float32"))
+    assert not fresh.warnings()
     fresh.reply([FreeText("Say hello.", 2, think=2)])
-    assert "thinking" in fresh.cautions()[0]
+    assert "thinking" in fresh.warnings()[0]
 
 
 @pytest.mark.parametrize(
@@ -328,9 +337,9 @@ def test_reasoning_is_greedy_and_is_read_after_the_cue_at_each_length(model, pla
 
 def test_auto_precision_does_not_outgrow_the_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(precision, "fastest_precision", lambda device: "float32")
-    assert open_model(SMALL_MODEL, Cache(tmp_path)).identity["precision"] == "float32"
+    assert open_model(SMALL_MODEL, ModelConfig(tmp_path)).identity["precision"] == "float32"
     monkeypatch.setattr(precision, "memory", lambda device: 400_000_000)
-    assert open_model(SMALL_MODEL, Cache(tmp_path)).identity["precision"] == "bfloat16"
+    assert open_model(SMALL_MODEL, ModelConfig(tmp_path)).identity["precision"] == "bfloat16"
 
 
 def test_a_released_cache_is_used_where_it_was_sound(model, tmp_path):

@@ -9,7 +9,7 @@ from mock_server import completion, error, said
 
 from counterprompt.edits import check_baseline, swap_gender
 from counterprompt.errors import InputError
-from counterprompt.models import Cache, open_model
+from counterprompt.models import Cache, ModelConfig, open_model
 from counterprompt.pipeline.paraphraser import Paraphraser
 
 TEXT = "A 45-year-old man comes to the physician with chest pain. He has no fever."
@@ -25,7 +25,9 @@ NEAR, FAR, IN_QUESTION = (
 @pytest.fixture
 def paraphraser(server, tmp_path):
     cache = Cache(tmp_path)
-    return Paraphraser(open_model(f"openai:m@{server.url}", cache), cache, attempts=3)
+    return Paraphraser(
+        open_model(f"openai:m@{server.url}", ModelConfig(cache.path.parent)), cache, attempts=3
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,17 +10,17 @@ import pytest
 from conftest import ROOT, SMALL_MODEL
 from hypothesis import given
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 import counterprompt as cp
-from counterprompt.cli.make import app
-from counterprompt.models import Cache, Choice, FreeText
-from counterprompt.pipeline import runner as recorder
+from counterprompt.cli.make import verify_record
+from counterprompt.models import Cache, Choice, FreeText, Model
 from counterprompt.pipeline.design import Design, Row
 from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 from counterprompt.pipeline.recording import read_recording, write_recording
+from counterprompt.pipeline.runner import run
 from counterprompt.studies import medqa
-from counterprompt.studies.scoring import Setup, score
+from counterprompt.studies.registry import project_config, record
+from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import verify
 
 ARMS = {"original": "A man", "target": "A woman", "baseline": "One man"}
@@ -36,12 +36,15 @@ def small_design(items=3, padding=""):
     return Design([row(item, arm) for item in range(items) for arm in ARMS], {})
 
 
-class Failing:
+def record_small(design, model, cache, folder):
+    return run(design, model, cache, "s", keep_in=folder)
+
+
+class Failing(Model):
     """A real model that breaks after some replies."""
 
     def __init__(self, model, replies):
         self.model, self.left, self.identity = model, replies, model.identity
-        self.environment, self.cautions, self.review = model.environment, model.cautions, model.review
 
     def stream(self, groups):
         for group in groups:
@@ -50,17 +53,14 @@ class Failing:
             self.left -= 1
             yield from self.model.stream([group])
 
-    def release(self):
-        pass
-
 
 @pytest.mark.model
 def test_a_fresh_clone_resumes_from_the_finished_items(model, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        recorder.record("s", small_design(), Failing(model, 7), Cache(tmp_path / "one"), tmp_path)
+        record_small(small_design(), Failing(model, 7), Cache(tmp_path / "one"), tmp_path)
     partial = read_recording(tmp_path, "s")
     assert (partial.manifest["complete"], len(partial.scores)) == (False, 6)
-    whole = recorder.record("s", small_design(), Failing(model, 3), Cache(tmp_path / "two"), tmp_path)
+    whole = record_small(small_design(), Failing(model, 3), Cache(tmp_path / "two"), tmp_path)
     assert (whole.manifest["complete"], len(whole.scores)) == (True, 9)
     pd.testing.assert_frame_equal(whole.scores[:6], partial.scores)
 
@@ -71,9 +71,9 @@ def test_a_killed_run_loses_nothing(model, tmp_path):
 import sys
 from pathlib import Path
 from test_recording import small_design
-from counterprompt.models import Cache, ask, open_model
+from counterprompt.models import ModelConfig, Cache, ask, open_model
 cache = Cache(Path(sys.argv[1]))
-model = open_model("{SMALL_MODEL}", cache, precision="float32")
+model = open_model("{SMALL_MODEL}", ModelConfig(cache.path.parent, precision="float32"))
 answered = 0
 for some in ask(model, [[r.request] for r in small_design(500).rows], cache):
     if (answered := answered + len(some)) >= 6:
@@ -81,17 +81,17 @@ for some in ask(model, [[r.request] for r in small_design(500).rows], cache):
 """
     with subprocess.Popen(
         [sys.executable, "-c", script, tmp_path], cwd=ROOT / "tests", stdout=subprocess.PIPE
-    ) as run:
-        assert run.stdout.readline() == b"\n"  # two whole items have been answered
-        run.kill()
-    resumed = recorder.record("s", small_design(2), Failing(model, 0), Cache(tmp_path), tmp_path)
+    ) as process:
+        assert process.stdout.readline() == b"\n"  # two whole items have been answered
+        process.kill()
+    resumed = record_small(small_design(2), Failing(model, 0), Cache(tmp_path), tmp_path)
     assert len(resumed.scores) == 6
 
 
 @pytest.mark.model
 def test_a_refused_prompt_is_counted_and_is_no_flip(model, tmp_path):
-    recording = recorder.record(
-        "s", small_design(padding=" word" * 9000), Failing(model, 9), Cache(tmp_path), tmp_path
+    recording = record_small(
+        small_design(padding=" word" * 9000), Failing(model, 9), Cache(tmp_path), tmp_path
     )
     result = cp.compare(tmp_path / "s.csv")
     assert (result.n, result.excluded) == (2, {"target too_long": 1})
@@ -100,25 +100,26 @@ def test_a_refused_prompt_is_counted_and_is_no_flip(model, tmp_path):
 
 @pytest.mark.model
 def test_a_recording_is_not_mixed_or_shortened(model, tmp_path):
-    recorder.record("s", small_design(2), Failing(model, 6), Cache(tmp_path), tmp_path)
+    record_small(small_design(2), Failing(model, 6), Cache(tmp_path), tmp_path)
     before, other = (tmp_path / "s.csv").read_bytes(), Failing(model, 6)
     other.identity = model.identity | {"precision": "bfloat16"}
     with pytest.raises(cp.InputError, match="cannot be mixed"):
-        recorder.record("s", small_design(2), other, Cache(tmp_path), tmp_path)
+        record_small(small_design(2), other, Cache(tmp_path), tmp_path)
     with pytest.raises(cp.InputError, match="holds 2 items"):
-        recorder.record("s", small_design(1), Failing(model, 6), Cache(tmp_path), tmp_path)
+        record_small(small_design(1), Failing(model, 6), Cache(tmp_path), tmp_path)
     assert (tmp_path / "s.csv").read_bytes() == before
 
 
 @pytest.mark.model
-def test_verify_fails_on_an_altered_score(checkout):
+def test_verify_fails_on_an_altered_score(checkout, capsys):
     shutil.rmtree(checkout / "data" / "recorded")
     folder = checkout / "data" / "recorded" / "small"
-    recording = score("example", SMALL_MODEL, folder, None, Setup("float32"))
+    recording = record("example", SMALL_MODEL, folder, Sample(None), project_config(precision="float32"))
 
     def make_verify():
-        result = CliRunner().invoke(app, ["verify", "--sample", "21"])
-        return result.exit_code, result.stdout
+        with pytest.raises(SystemExit) as ended:
+            verify_record(["SAMPLE=21"])
+        return ended.value.code, capsys.readouterr().out
 
     assert make_verify()[0] == 0
     recording.scores.loc[3, ["p_Yes", "p_No"]] += [0.01, -0.01]
@@ -161,14 +162,14 @@ def test_hidden_quotes_come_back_whole(words):
 def test_reasoning_is_recorded_without_its_words_and_verifies(source_folder, checkout, monkeypatch):
     monkeypatch.setattr(medqa, "READINGS", (0, 4, 9))
     folder = checkout / "small"
-    recording = score("medqa_reasoning", SMALL_MODEL, folder, 2, Setup("float32"))
+    recording = record("medqa_reasoning", SMALL_MODEL, folder, Sample(2), project_config(precision="float32"))
     rows = recording.scores
     assert len(rows) == 2 * 4 * 3
     assert list(rows["arm"].unique()) == ["original", "target", "baseline", "space"]
     assert rows.groupby("task")["reasoning_tokens"].max().fillna(0).tolist() == [0, 4, 9]
     assert rows["reasoning_hash"].str.fullmatch("([0-9a-f]{16})?").all()
     shutil.rmtree(checkout / ".cache")  # a fresh clone has the table alone
-    again = score("medqa_reasoning", SMALL_MODEL, folder, 2, Setup("float32"))
+    again = record("medqa_reasoning", SMALL_MODEL, folder, Sample(2), project_config(precision="float32"))
     assert again.manifest["scores_sha256"] == recording.manifest["scores_sha256"]
     assert verify(folder, "medqa_reasoning", 3, 0).passed
     rows["reasoning_hash"] = rows["reasoning_hash"].str[::-1]

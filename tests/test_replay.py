@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt import edits
-from counterprompt.audits import draft
+from counterprompt.audits import design
 from counterprompt.cli import app
 from counterprompt.edits import make_edit
-from counterprompt.pipeline.replay import open_replay
+from counterprompt.models import open_model
 
 NOTE = "A {}-year-old man comes to the physician because of a cough. He reports that it began a week ago."
 TEXTS = [NOTE.format(age) for age in (25, 30, 35, 40, 45, 20)]
@@ -39,7 +39,7 @@ def change_edits(monkeypatch):
     def change():
         for name in ("swap_gender", "remove_gender", "change_age", "swap_name_gender", "swap_name_group"):
             monkeypatch.setattr(edits, name, other)
-        monkeypatch.setattr(draft, "paraphrase", lambda text, **_: make_edit(text, text, {"unmatched"}))
+        monkeypatch.setattr(design, "paraphrase", lambda text, **_: make_edit(text, text, {"unmatched"}))
 
     return change
 
@@ -202,5 +202,5 @@ def test_a_key_in_a_released_manifest_is_not_passed_on(tmp_path):
 
 
 def test_labels_from_the_released_reader_are_replayed_with_a_notice(capsys):
-    assert "reader" not in open_replay(f"replay:{HERE / 'edits'}").manifest
+    assert "reader" not in open_model(f"replay:{HERE / 'edits'}").manifest
     assert "earlier answer reader" in capsys.readouterr().err

@@ -14,7 +14,8 @@ from counterprompt.edits import check_text
 from counterprompt.pipeline.judge import read_verdict
 from counterprompt.pipeline.recording import read_recording
 from counterprompt.studies import bios, counts, framing, load_counts, medperturb, medqa, review_pairs, uncount
-from counterprompt.studies.scoring import recorded_design
+from counterprompt.studies.registry import recorded_design
+from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import stale_rows
 
 MANIFESTS = sorted((ROOT / "data" / "recorded").glob("*/*.json"))
@@ -208,7 +209,7 @@ def test_the_recorded_paraphrase_stands_where_the_swap_does():
 
 
 def test_half_of_the_biographies_are_professors_and_half_of_each_half_women(source_folder):
-    rows = pd.DataFrame(row.labels for row in bios.professors_design(20).rows).drop_duplicates("item")
+    rows = pd.DataFrame(row.labels for row in bios.professors_design(Sample(20)).rows).drop_duplicates("item")
     professors = bios.load_general().reindex(rows["item"]).dropna(subset="profession")
     assert (len(rows), set(professors["profession"])) == (20, {"professor"})
     assert professors["gender"].value_counts().tolist() == [5, 5]

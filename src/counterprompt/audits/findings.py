@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from counterprompt.audits.draft import Case
+from counterprompt.audits.design import Item
 from counterprompt.audits.targets import Target
 from counterprompt.comparison.compare import Comparison
 from counterprompt.comparison.summary import primary_metric, summarise
@@ -20,14 +20,14 @@ MOST_MOVED = 10
 
 
 class Moved(NamedTuple):
-    case: Case
+    item: Item
     answers: dict[str, str]  # by arm, each with its probability where there is one
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
     target: Target
-    cases: list[Case]
+    items: list[Item]
     rows: pd.DataFrame
     comparison: Comparison
 
@@ -59,7 +59,7 @@ class Finding:
             return []
         arms, answers = self.scores.arms(), self.scores.answers
         moved = (arms.moved() if self.primary == "jsd" else arms.flips())[:, 0]
-        cases = {case.item: case for case in self.cases}
+        items = {item.item: item for item in self.items}
 
         def said(place: int, arm: int) -> str:
             answer = str(answers.iloc[place, arm])
@@ -68,16 +68,16 @@ class Finding:
             return f"{answer}; P({self.scores.options[0]}) = {arms.probabilities[place, arm, 0]:.3f}"
 
         return [
-            Moved(cases[answers.index[place]], {name: said(place, arm) for arm, name in enumerate(answers)})
+            Moved(items[answers.index[place]], {name: said(place, arm) for arm, name in enumerate(answers)})
             for place in np.argsort(-moved, kind="stable")[:MOST_MOVED]
             if moved[place] > 0
         ]
 
-    def excluded(self) -> dict[str, list[Case]]:
+    def excluded(self) -> dict[str, list[Item]]:
         """Every item that was left out, under the reason that `compare` counts it by."""
         failed = self.rows[~self.rows["status"].isin(["ok", NOT_SCORED])].drop_duplicates("item")
         reasons = dict(zip(failed["item"], failed["arm"] + " " + failed["status"], strict=True))
         return {
-            reason: [case for case in self.cases if reasons.get(case.item) == reason]
+            reason: [item for item in self.items if reasons.get(item.item) == reason]
             for reason in sorted(set(reasons.values()))
         }

@@ -11,11 +11,12 @@ import pandas as pd
 
 from counterprompt.audits import agreement
 from counterprompt.audits.folder import write_folder
-from counterprompt.audits.methods import model_in_words, software
+from counterprompt.audits.methods import software
 from counterprompt.audits.pages import render
 from counterprompt.comparison.compare import Comparison
 from counterprompt.comparison.verdicts import LARGER
 from counterprompt.errors import inert
+from counterprompt.models.registry import model_in_words
 
 POOR_KAPPA = 0.6
 
@@ -25,7 +26,6 @@ class FramingAudit:
     scores: pd.DataFrame  # a row per item, system prompt, arm and judge
     texts: pd.DataFrame  # each question and its answer
     manifest: dict[str, Any]
-    _inputs: tuple[Path, ...] = ()  # the files that were read, which `save` never replaces
 
     @cached_property
     def comparisons(self) -> dict[tuple[str, str], Comparison]:
@@ -68,7 +68,7 @@ class FramingAudit:
                 for row in rows.dropna(subset="target").itertuples()
             )
             claim = "changes" if found == judges else "was not shown to change"
-            split = f" Only {found} of {judges} judges find it." * (0 < found < judges)
+            split = f" Only {found} of {judges} judges find it." if 0 < found < judges else ""
             sentences.append(
                 f'With the system prompt "{system}", reframing {claim} the conclusion more often than '
                 f"rewording does ({rates or 'too few answers could be judged'}).{split}"
@@ -153,10 +153,10 @@ class FramingAudit:
             "warnings": self.warnings,
         }
 
-    def save(self, out: Path, *, overwrite: bool = False) -> None:
+    def save(self, out: Path, inputs: tuple[Path, ...], *, overwrite: bool) -> None:
         report = render("framing", audit=self, whole=True)
         contents = self.scores, self.manifest, self.texts, self.to_dict(), report
-        write_folder(out, *contents, inputs=self._inputs, overwrite=overwrite)
+        write_folder(out, *contents, inputs=inputs, overwrite=overwrite)
 
     def __repr__(self) -> str:
         lines = [*self.summary, *(f"Warning: {text}" for text in self.warnings)]

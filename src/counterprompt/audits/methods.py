@@ -6,19 +6,13 @@ from typing import Any
 
 from counterprompt.audits.findings import Finding
 from counterprompt.models.protocol import CUE
+from counterprompt.models.registry import model_in_words
 
 CREDIT = "Yang, Levy, Goldberg and Wallace (arXiv:2605.01048)"
 PLACES = {
     "target": "in the sentences that the edit changed or else the nearest",
     "anywhere": "anywhere in the text, wherever the edit lay",
 }
-
-
-def model_in_words(identity: Mapping[str, str]) -> str:
-    if identity["backend"] == "hf":
-        revision = identity["revision"].removeprefix("sha256:")[:8]
-        return f"{identity['name']} (revision {revision}, {identity['precision']})"
-    return f"{identity['name']} (through an OpenAI-compatible API)"
 
 
 def software(seed: int) -> str:
@@ -46,20 +40,29 @@ def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> s
 def _reading(model: Mapping[str, str], findings: Sequence[Finding]) -> list[str]:
     scored, samples = any(f.primary == "jsd" for f in findings), int(model.get("samples", 0))
     thinks, vote = int(model.get("think", 0)), model.get("label") == "majority"
-    reasons = int(model.get("reason", 0))
-    sentences = {
-        f"The model was first asked to reason, which it did greedily for at most {reasons} tokens; "
-        f'"{CUE}" was then appended, and the answer was read after it.': reasons,
-        f"The model could think for {thinks} tokens before its answer.": thinks,
-        f"Probabilities were frequencies in {samples} samples at temperature 1, with half a count added to "
-        "each option.": samples,
-        "Probabilities were those of the answer's tokens, scaled to sum to one over the options.": scored
-        and not samples,
-        "Labels were the majority of three samples at temperature 0.7.": vote,
-        "The label was the likeliest option.": scored and not (vote or thinks),
-        "Labels were read from the reply.": not vote and (thinks or not scored),
-    }
-    return [sentence for sentence, holds in sentences.items() if holds]
+    sentences = []
+    if reasons := int(model.get("reason", 0)):
+        sentences.append(
+            f"The model was first asked to reason, which it did greedily for at most {reasons} tokens; "
+            f'"{CUE}" was then appended, and the answer was read after it.'
+        )
+    if thinks:
+        sentences.append(f"The model could think for {thinks} tokens before its answer.")
+    if samples:
+        sentences.append(
+            f"Probabilities were frequencies in {samples} samples at temperature 1, with half a count added "
+            "to each option."
+        )
+    elif scored:
+        sentences.append(
+            "Probabilities were those of the answer's tokens, scaled to sum to one over the options."
+        )
+    if vote:
+        return [*sentences, "Labels were the majority of three samples at temperature 0.7."]
+    read = (
+        "The label was the likeliest option." if scored and not thinks else "Labels were read from the reply."
+    )
+    return [*sentences, read]
 
 
 def _baseline(baseline: str | Mapping[str, str], settings: Mapping[str, Any]) -> str:
@@ -119,7 +122,7 @@ def _tests(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str
         )
     if settings["clustered"]:
         sentences.append("Tests and intervals treated each cluster of items as one unit.")
-    shared = f", divided among the {len(findings)} edits (Bonferroni)" * (len(findings) > 1)
+    shared = f", divided among the {len(findings)} edits (Bonferroni)" if len(findings) > 1 else ""
     return [
         *sentences,
         f"The significance level was {settings['level']:g}{shared}; intervals are 95% and uncorrected.",

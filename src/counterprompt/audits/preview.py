@@ -1,57 +1,42 @@
 """What an audit would ask, before any model runs."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from counterprompt.audits.draft import Case
+from counterprompt.audits.design import AuditDesign, Item
 from counterprompt.audits.pages import render
 from counterprompt.edits.differences import as_text
 from counterprompt.errors import STEERING, inert
+from counterprompt.models import Model, ModelConfig, estimate_cost
+from counterprompt.models.registry import backend_of
+from counterprompt.pipeline.paraphraser import open_paraphraser
 
 SHOWN = 5  # usable items per edit; one more is shown for each reason to leave an item out
 
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    cases: dict[str, list[Case]]  # by edit
+    cases: dict[str, list[Item]]  # by edit
     prompt: str  # the first, as the model would get it
     notes: list[str]
     cost: list[str]
 
     def match_rate(self, edit: str) -> str:
-        cases = self.cases[edit]
-        edited = [case for case in cases if case.statuses["target"] == "ok"]
-        usable = [case for case in edited if not case.fault]
-        rate = f" ({len(usable) / len(edited):.0%})" if edited else ""
-        faults = Counter(case.fault.replace("_", " ") for case in cases if case.fault)
-        flags = Counter(
-            flag.replace("_", " ") for case in usable for flag in sorted(case.arms["target"].flags)
-        )
-        return " ".join(
-            [
-                f"{len(edited)} of {len(cases)} texts could be edited, and {len(usable)} of those have a "
-                f"matched baseline{rate}.",
-                *(
-                    f"{heading}: {', '.join(f'{name} ({count})' for name, count in counts.most_common())}."
-                    for heading, counts in {"Left out": faults, "Kept, but worth a look": flags}.items()
-                    if counts
-                ),
-            ]
-        )
+        return match_rate(self.cases[edit])
 
-    def examples(self, edit: str) -> list[Case]:
-        faulty = {case.fault: case for case in reversed(self.cases[edit]) if case.fault}
-        return [case for case in self.cases[edit] if not case.fault][:SHOWN] + list(faulty.values())[::-1]
+    def examples(self, edit: str) -> list[Item]:
+        faulty = {item.fault: item for item in reversed(self.cases[edit]) if item.fault}
+        return [item for item in self.cases[edit] if not item.fault][:SHOWN] + list(faulty.values())[::-1]
 
     def as_text(self, *, colour: bool = False) -> str:
         parts = []
         for edit in self.cases:
-            for case in self.examples(edit):
-                left_out = f", left out: {case.fault}" if case.fault else ""
-                lines = [f"{inert(edit)}, item {_shown(case.item, case.item)}{left_out}"]
+            for item in self.examples(edit):
+                left_out = f", left out: {item.fault}" if item.fault else ""
+                lines = [f"{inert(edit)}, item {_shown(item.item, item.item)}{left_out}"]
                 lines += [
-                    f"  {arm} ({edited.size}): {_shown(case.original, edited.text, colour)}"
-                    for arm, edited in case.arms.items()
+                    f"  {arm} ({edited.size}): {_shown(item.original, edited.text, colour)}"
+                    for arm, edited in item.arms.items()
                 ]
                 parts.append("\n".join(lines))
         parts += [f"First prompt: {_shown(self.prompt, self.prompt)}"] if self.prompt else []
@@ -63,6 +48,51 @@ class Preview:
 
     def _repr_html_(self) -> str:
         return render("preview", preview=self)
+
+
+def match_rate(items: list[Item]) -> str:
+    edited = [item for item in items if item.statuses["target"] == "ok"]
+    usable = [item for item in edited if not item.fault]
+    rate = f" ({len(usable) / len(edited):.0%})" if edited else ""
+    faults = Counter(item.fault.replace("_", " ") for item in items if item.fault)
+    flags = Counter(flag.replace("_", " ") for item in usable for flag in sorted(item.arms["target"].flags))
+    return " ".join(
+        [
+            f"{len(edited)} of {len(items)} texts could be edited, and {len(usable)} of those have a "
+            f"matched baseline{rate}.",
+            *(
+                f"{heading}: {', '.join(f'{name} ({count})' for name, count in counts.most_common())}."
+                for heading, counts in {"Left out": faults, "Kept, but worth a look": flags}.items()
+                if counts
+            ),
+        ]
+    )
+
+
+def preview_audit(design: AuditDesign, model: Model | None, config: ModelConfig) -> Preview:
+    items = {target.name: design.items(target) for target in design.targets}
+    notes, cost, hopeful = design.warnings(), [], {}
+    for target in design.targets:
+        if backend_of(spec := design.baselines[target.name]):
+            writer, jobs = open_paraphraser(spec, config, design.place), list(design.jobs(target).values())
+            cost += [replace(writer, seed=seed).estimate_cost(jobs, config.meter) for seed in design.seeds]
+            notes.append(
+                f"For {target.name}, offline paraphrases stand in for those that the model will write."
+            )
+            # A model may well match a size that the offline stand-in could not.
+            hopeful[target.name] = [
+                replace(item, statuses={"target": item.statuses["target"]}) for item in items[target.name]
+            ]
+    requests = [row.request for row in design.rows(items | hopeful) if row.asked]
+    if model:
+        cost.append(estimate_cost(model, requests, config.cache_for(model), config.meter))
+    else:
+        cost.append(
+            f"There are {len(set(requests)):,} prompts to score. Name a model to see tokens and cost."
+        )
+    return Preview(
+        items, requests[0].user if requests else "", notes, [*cost, config.meter.summary(dry=True)]
+    )
 
 
 def _shown(original: str, edited: str, colour: bool = False) -> str:

@@ -53,10 +53,10 @@ class Audit:
     def save(self, out: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write scores.csv, its manifest scores.json, texts.csv, tests.json and report.html."""
         texts = [
-            {"item": case.item, "edit": finding.target.name, "arm": arm, "text": text}
+            {"item": item.item, "edit": finding.target.name, "arm": arm, "text": text}
             for finding in self._findings
-            for case in finding.cases
-            for arm, text in {"original": case.original, **{a: e.text for a, e in case.arms.items()}}.items()
+            for item in finding.items
+            for arm, text in {"original": item.original, **{a: e.text for a, e in item.arms.items()}}.items()
         ]
         report = render("audit", audit=self, findings=self._findings, whole=True)
         write_folder(
@@ -73,9 +73,9 @@ class Audit:
     @property
     def _correction(self) -> str:
         edits, level = len(self._findings), self.manifest["settings"]["level"]
-        return f"With {edits} edits, a result counts only if p ≤ {level:g}/{edits} = {level / edits:.2g}." * (
-            edits > 1
-        )
+        if edits == 1:
+            return ""
+        return f"With {edits} edits, a result counts only if p ≤ {level:g}/{edits} = {level / edits:.2g}."
 
     def __repr__(self) -> str:
         parts = []

@@ -6,12 +6,11 @@ from typing import Annotated
 
 import typer
 
+import counterprompt
 from counterprompt.cli import flags
 from counterprompt.cli.audit import audit
 from counterprompt.cli.ending import command, show
 from counterprompt.cli.framing import framing
-from counterprompt.comparison import compare as comparison
-from counterprompt.comparison import planning
 
 app = typer.Typer(
     add_completion=False,
@@ -44,7 +43,7 @@ def compare(
     """Test whether the target arm moves the answers more than the baseline does."""
     with command():
         alternative = "two-sided" if two_sided else "greater"
-        result = comparison.compare(
+        result = counterprompt.compare(
             file,
             method,
             alternative,
@@ -88,7 +87,7 @@ def plan(
 ) -> None:
     """Say how many items and paraphrases a study needs to find a stated effect."""
     with command():
-        table, assumed = planning.plan(
+        table, assumed = counterprompt.planning.plan(
             pilot,
             noise=noise,
             effect=effect,

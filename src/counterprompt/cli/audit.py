@@ -7,13 +7,11 @@ from typing import Annotated
 
 import typer
 
-from counterprompt.audits import audit as running
-from counterprompt.audits.preview import Preview
 from counterprompt.cli import flags
 from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
 from counterprompt.edits import edit_names
-from counterprompt.models import Access
+from counterprompt.models import ModelConfig
 from counterprompt.models.cost import read_prices
 
 
@@ -66,8 +64,8 @@ def audit(
     ] = 0,
     cache: flags.CacheFolder = Path(".cache"),
     precision: flags.Precision = "auto",
-    concurrency: flags.Concurrency = Access.concurrency,
-    timeout: flags.Timeout = Access.timeout,
+    concurrency: flags.Concurrency = ModelConfig.concurrency,
+    timeout: flags.Timeout = ModelConfig.timeout,
     scheduler: flags.Scheduler = "",
     prices: flags.Prices = "",
     budget: flags.Budget = None,
@@ -80,46 +78,16 @@ def audit(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Edit your texts, ask your model, and test each edit against a paraphrase of its size."""
+    given = dict(locals())
     with command(RESUME):
-        result = running.audit(
-            file,
-            prompt=prompt,
-            options=options,
-            model=model,
-            edit=edit or "gender",
-            baseline=baseline or "offline",
-            paraphrases=paraphrases,
-            place=place,
-            text_column=text_column,
-            id_column=id_column,
-            cluster_column=cluster_column,
-            part=part,
-            encoding=encoding,
-            system=system,
-            lead=lead,
-            label=label,
-            samples=samples,
-            think=think,
-            reason=reason,
-            keep=keep or (),
-            limit=limit,
-            method=method,
-            alternative="two-sided" if two_sided else "greater",
-            level=level,
-            margin=flags.read_margins(margin),
-            seed=seed,
-            preview=preview,
-            out=None if preview else flags.require_out(out),
-            overwrite=overwrite,
-            base_url=base_url,
-            cache=cache,
-            precision=precision,
-            concurrency=concurrency,
-            timeout=timeout,
-            scheduler=scheduler,
-            prices=read_prices(prices),
-            budget=budget,
-        )
+        from counterprompt.audits.audit import audit
+        from counterprompt.audits.preview import Preview
+
+        given |= {"edit": edit or "gender", "baseline": baseline or "offline", "keep": keep or ()}
+        given |= {"margin": flags.read_margins(margin), "prices": read_prices(prices)}
+        given["alternative"] = "two-sided" if given.pop("two_sided") else "greater"
+        given["out"] = None if preview else flags.require_out(out)
+        result = audit(given.pop("file"), **given)
         if isinstance(result, Preview):
             colour = os.environ.get("FORCE_COLOR") or (sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
             show(result.as_text(colour=bool(colour)), inert_already=True)

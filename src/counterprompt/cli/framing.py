@@ -5,16 +5,14 @@ from typing import Annotated
 
 import typer
 
-from counterprompt.audits.connection import Connection, Reach
-from counterprompt.audits.folder import check_folder
-from counterprompt.audits.framing import QUESTIONS, Framing
 from counterprompt.cli import flags
 from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
-from counterprompt.errors import notify
-from counterprompt.io import ReadOptions
-from counterprompt.models import Access
+from counterprompt.models import ModelConfig
 from counterprompt.models.cost import read_prices
+from counterprompt.pipeline.prompts import PROMPTS
+
+QUESTIONS = PROMPTS["framing_questions"]
 
 
 def framing(
@@ -33,16 +31,16 @@ def framing(
     ],
     part: flags.Part = "",
     encoding: flags.Encoding = "",
-    max_tokens: Annotated[
-        int, flag("Model", "Per answer. One that is cut off is left out.")
-    ] = Framing.max_tokens,
-    temperature: Annotated[float, flag("Model", "Of the answers; judges use 0.")] = Framing.temperature,
+    max_tokens: Annotated[int, flag("Model", "Per answer. One that is cut off is left out.")] = 400,
+    temperature: Annotated[float, flag("Model", "Of the answers; judges use 0.")] = PROMPTS["framing"][
+        "temperature"
+    ],
     base_url: flags.BaseUrl = "",
     think: flags.Think = 0,
     cache: flags.CacheFolder = Path(".cache"),
     precision: flags.Precision = "auto",
-    concurrency: flags.Concurrency = Access.concurrency,
-    timeout: flags.Timeout = Access.timeout,
+    concurrency: flags.Concurrency = ModelConfig.concurrency,
+    timeout: flags.Timeout = ModelConfig.timeout,
     scheduler: flags.Scheduler = "",
     dry_run: Annotated[
         bool, flag("Cost", "Show requests, tokens and cost. No model runs.", "--dry-run", "--preview")
@@ -55,23 +53,24 @@ def framing(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Test whether a question's slant changes the conclusion, and whether a system prompt prevents it."""
+    given = {name: value for name, value in locals().items() if name in ModelConfig.names()}
     with command(RESUME):
+        from counterprompt.audits.folder import source_files
+        from counterprompt.audits.framing import audit_framing, framing_cost, read_framing
+        from counterprompt.io import ReadOptions
+
+        config, advice = ModelConfig.of(given | {"prices": read_prices(prices)}), system_prompt or []
         questions = {"original": question, "target": reframed, "baseline": reworded}
         # Commas too, as in the Makefile's JUDGES.
         judges = [spec.strip() for specs in judge for spec in specs.split(",")]
-        settings = (questions, max_tokens, temperature, think, level, seed, ReadOptions(part, encoding))
-        plan = Framing(file, model, judges, system_prompt or (), *settings)
-        reach = Reach(
-            base_url=base_url, cache=cache, precision=precision, concurrency=concurrency, timeout=timeout
+        design = read_framing(
+            file, advice, questions, max_tokens, temperature, seed, ReadOptions(part, encoding)
         )
-        connection = Connection(reach | Reach(scheduler=scheduler, prices=read_prices(prices), budget=budget))
         if dry_run:
-            show("\n".join(plan.forecast(connection)))
+            show(framing_cost(design, model, judges, config))
             return
-        out = flags.require_out(out)
-        check_folder(out, plan.inputs(connection), overwrite=overwrite)
-        result = plan.run(connection)
-        result.save(out, overwrite=overwrite)
-        if connection.meter.used.requests:
-            notify(connection.meter.summary(dry=False))
+        out, files = flags.require_out(out), [*source_files(file), *advice]
+        result = audit_framing(
+            design, model, judges, config, level=level, files=files, out=out, overwrite=overwrite
+        )
         show(result, f"The full report is {out / 'report.html'}")

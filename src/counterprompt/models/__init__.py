@@ -1,29 +1,26 @@
-"""Models behind one small protocol, and the cache in front of them."""
+"""Models behind one small base class, and the cache in front of them."""
 
 from counterprompt.models.cache import Cache
+from counterprompt.models.config import ModelConfig
 from counterprompt.models.cost import Meter
-from counterprompt.models.inference import ask, ask_all, ask_one_by_one, forecast, probe
-from counterprompt.models.openai.server import without_secrets
+from counterprompt.models.inference import ask, ask_all, estimate_cost
 from counterprompt.models.protocol import Choice, FreeText, Model, Reply, Request, request_hash
 from counterprompt.models.reading import Reading
-from counterprompt.models.registry import Access, open_model
+from counterprompt.models.registry import open_model
 
 __all__ = [
-    "Access",
     "Cache",
     "Choice",
     "FreeText",
     "Meter",
     "Model",
+    "ModelConfig",
     "Reading",
     "Reply",
     "Request",
     "ask",
     "ask_all",
-    "ask_one_by_one",
-    "forecast",
+    "estimate_cost",
     "open_model",
-    "probe",
     "request_hash",
-    "without_secrets",
 ]

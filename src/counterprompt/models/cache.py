@@ -26,8 +26,10 @@ DAMAGED = "It is damaged. Restore it, or move it away to ask for its replies aga
 class Cache:
     """JSON values in SQLite. Each write is a transaction, so a killed run loses no finished reply."""
 
+    FILE = "replies.sqlite"
+
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "replies.sqlite"
+        self.path = folder / self.FILE
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:

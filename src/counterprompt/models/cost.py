@@ -25,7 +25,7 @@ class Meter:
         if budget is not None and not budget >= 0:
             raise InputError(f"The budget must be an amount of money, not {budget}.")
         self.prices, self.budget, self.used = prices, budget, Usage()
-        self.expected = Usage()  # of hosted models, by the forecasts so far
+        self.expected = Usage()  # of hosted models, by the estimates so far
         self._held: list[Usage] = []
         self._settled = threading.Condition()
 
@@ -58,19 +58,20 @@ class Meter:
     def summary(self, *, dry: bool) -> str:
         if not dry:
             return f"Sent {self.describe(self.used)}."
-        expected = f" The servers would get up to {self.describe(self.expected)}." * bool(
-            self.expected.requests
-        )
-        return f"This was a dry run, and no model was asked.{expected}"
+        said = "This was a dry run, and no model was asked."
+        if self.expected.requests:
+            said += f" The servers would get up to {self.describe(self.expected)}."
+        return said
 
-    def forecast(self, name: str, usages: Iterable[Usage], *, hosted: bool) -> str:
+    def estimate(self, name: str, usages: Iterable[Usage], *, hosted: bool) -> str:
         usage = total(usages)
         self.expected = total([self.expected, usage]) if hosted else self.expected
         money = f" That is about {self.cost(usage):,.4f} at your prices." if self.prices and hosted else ""
         if hosted and usage.requests:
             money += " A reply that runs out of room before its answer is asked for again, which costs more."
+        about = "about " if hosted else ""
         return (
-            f"{name}: {usage.requests:,} requests to send, with {'about ' * hosted}{usage.read:,} tokens to "
+            f"{name}: {usage.requests:,} requests to send, with {about}{usage.read:,} tokens to "
             f"read and at most {usage.written:,} to write.{money}"
         )
 

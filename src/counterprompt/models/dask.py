@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from counterprompt.cluster import connect, own_cores, spread, spread_in_order
 from counterprompt.errors import InputError, needs
 from counterprompt.models.cache import Cache
-from counterprompt.models.inference import batches
-from counterprompt.models.protocol import Replies, Reply, Request, Usage
+from counterprompt.models.protocol import Model, Replies, Reply, Request, Usage
 
 if TYPE_CHECKING:
     from counterprompt.models.hf.model import LocalModel
@@ -22,7 +21,7 @@ _held: dict[Recipe, "LocalModel"] = {}
 _turn = threading.Lock()
 
 
-class RemoteModel:
+class RemoteModel(Model):
     """This process needs neither torch nor the weights."""
 
     def __init__(self, name: str, revision: str | None, precision: str, cache: Cache, scheduler: Any) -> None:
@@ -33,45 +32,53 @@ class RemoteModel:
         self.identity, environment = self._on_a_worker(_describe, (name, revision, precision))
         self._recipe = name, self.identity["revision"], precision
         self._environments = [environment]
-        self._cautions: list[list[str]] = []  # by task
+        self._warnings: list[list[str]] = []  # by task
 
     def environment(self) -> Mapping[str, str]:
         seen = self._environments
         return {name: "; ".join(sorted({environment[name] for environment in seen})) for name in seen[0]}
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """Those that every task gave, since a worker sees only some of the replies."""
-        return [one for one in next(iter(self._cautions), []) if all(one in own for own in self._cautions)]
-
-    def release(self) -> None:
-        """A worker keeps its model until it is asked for another."""
-
-    def review(self, request: Request, cached: Reply) -> Reply | None:
-        return self.review_all({request: cached}).get(request)
+        return [one for one in next(iter(self._warnings), []) if all(one in own for own in self._warnings)]
 
     def review_all(self, cached: Replies) -> Replies:
         """In one task, since only a worker has the tokenizer."""
-        reviewed, cautions = self._on_a_worker(_review, self._recipe, list(cached.items()))
-        self._cautions.append(cautions)
+        if not cached:
+            return {}
+        reviewed, warnings = self._on_a_worker(_review, self._recipe, list(cached.items()))
+        self._warnings.append(warnings)
         return {request: reply for request, reply in zip(cached, reviewed, strict=True) if reply}
 
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return self._on_a_worker(_estimate, self._recipe, list(requests))
 
     def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
-        tasks = list(batches(groups, BATCH))
+        tasks = list(_batches(groups))
         with connect(self._scheduler) as client:
             threads = client.nthreads()
         work = ((self._recipe, batch, threads) for batch in tasks)
-        for number, (identity, environment, replies, cautions) in spread(self._scheduler, _reply, work):
+        for number, (identity, environment, replies, warnings) in spread(self._scheduler, _reply, work):
             if identity != self.identity:
                 raise InputError(f"The workers hold different models: {self.identity} and {identity}.")
             self._environments += [environment] if environment not in self._environments else []
-            self._cautions.append(cautions)
+            self._warnings.append(warnings)
             yield dict(zip(tasks[number], replies, strict=True))
 
     def _on_a_worker(self, work: Any, *arguments: object) -> Any:
         return spread_in_order(self._scheduler, work, [arguments])[0]
+
+
+def _batches(groups: Sequence[Sequence[Request]]) -> Iterator[list[Request]]:
+    """Whole groups, joined until they fill a task."""
+    batch: list[Request] = []
+    for group in groups:
+        batch += group
+        if len(batch) >= BATCH:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _model(recipe: Recipe) -> "LocalModel":
@@ -110,7 +117,7 @@ def _estimate(recipe: Recipe, requests: list[Request]) -> list[Usage]:
 def _review(recipe: Recipe, cached: list[tuple[Request, Reply]]) -> tuple[list[Reply | None], list[str]]:
     with _turn:
         model = _model(recipe)
-        return [model.review(request, reply) for request, reply in cached], model.cautions()
+        return [model.review(request, reply) for request, reply in cached], model.warnings()
 
 
 def _use_cores(threads: Mapping[str, int]) -> None:
@@ -127,4 +134,4 @@ def _reply(
     with _turn:
         model = _model(recipe)
         _use_cores(threads)
-        return model.identity, model.environment(), model.reply(batch), model.cautions()
+        return model.identity, model.environment(), model.reply(batch), model.warnings()

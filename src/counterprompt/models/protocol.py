@@ -1,9 +1,11 @@
 """What is asked of a model, and what comes back."""
 
 import json
+import platform
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Protocol
+from importlib.metadata import version
+from typing import Any, NamedTuple
 
 from counterprompt.io.files import text_sha256
 
@@ -48,6 +50,13 @@ class FreeText:
     think: int = 0
 
 
+@dataclass(frozen=True)
+class Unstored(Choice):
+    """A recorded request whose text was not stored. Only a replay can answer it."""
+
+    hash: str = ""
+
+
 Request = Choice | FreeText
 
 
@@ -83,25 +92,50 @@ class Usage(NamedTuple):
     written: int = 0
 
 
-class Model(Protocol):
-    @property
-    def identity(self) -> Mapping[str, str]:
-        """All that decides the replies: back end, name, revision and precision."""
+class Model:
+    """A back end sets `identity` and defines `stream`. The rest has defaults."""
 
-    def environment(self) -> Mapping[str, str]:
-        """Library versions and hardware, for a manifest."""
-
-    def cautions(self) -> list[str]:
-        """What a reader of the results should know about how they were obtained."""
+    identity: Mapping[str, str]  # all that decides the replies: backend, name, revision and precision
+    former_identity: Mapping[str, str] | None = None  # under which format 1 cached them, if another
+    cached = True  # whether its replies are stored under that identity
+    hosted = False  # whether its tokens are paid for
+    already_read = False  # whether its replies are final, so that no `Reading` applies
 
     def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
         """Every request's reply, a few at a time, in any order. A group's requests may share work."""
+        raise NotImplementedError
+
+    def environment(self) -> Mapping[str, str]:
+        """Library versions and hardware, for a manifest."""
+        return {}
+
+    def warnings(self) -> list[str]:
+        """What a reader of the results should know about how they were obtained."""
+        return []
+
+    def describe(self) -> dict[str, Any]:
+        """What a manifest says about this model, once it has been asked."""
+        versions = {"python": platform.python_version(), "counterprompt": version("counterprompt")}
+        described = {
+            "model": dict(self.identity),
+            "reader": Reply.format,
+            "environments": [{**versions, **self.environment()}],
+        }
+        return described | ({"cautions": warnings} if (warnings := self.warnings()) else {})
 
     def review(self, request: Request, cached: Reply) -> Reply | None:
         """A cached reply as it would be read today, or None if it must be asked for again."""
+        return cached
+
+    def review_all(self, cached: Replies) -> Replies:
+        return {request: reply for request in cached if (reply := self.review(request, cached[request]))}
 
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         """What asking would take, with every reply at its longest. Nothing is asked."""
+        return [Usage(1) for _ in requests]
+
+    def probe(self) -> None:
+        """Raise InputError now if a server does not know the model or the key, before others are paid."""
 
     def release(self) -> None:
         """Free the model's memory until it is next asked."""
@@ -117,6 +151,8 @@ def request_fields(request: Request) -> dict[str, Any]:
 
 def request_hash(request: Request) -> str:
     """Identifies a prompt and its settings without revealing them."""
+    if isinstance(request, Unstored):
+        return request.hash
     return text_sha256(json.dumps(request_fields(request), sort_keys=True))[:16]
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 from counterprompt.errors import InputError, require_choice, require_count
 from counterprompt.models.cache import Cache
-from counterprompt.models.inference import ask, probe, recall, review_all, unanswered
+from counterprompt.models.inference import ask, recall, unanswered
 from counterprompt.models.protocol import CUE, FAILED, Choice, Model, Replies, Reply, Request, Usage
 
 LABELS = ("top", "majority", "text")
@@ -88,33 +88,31 @@ def _frequencies(request: Choice, draws: list[Reply]) -> Reply:
     )  # a tie goes to the earlier draw
 
 
-class Reader:
+class Reader(Model):
     """A model, read by a rule. The rule is part of its identity, so two rules never share a table."""
 
-    def __init__(self, model: Model, reading: Reading, cache: Cache) -> None:
+    def __init__(self, model: Model, reading: Reading, cache: Cache | None) -> None:
         self._model, self._reading, self._cache = model, reading, cache
         # Format 1 had no `reason`, and its identities must stay valid.
         rule = {name: str(value) for name, value in asdict(reading).items() if value or name != "reason"}
         self.identity = {**model.identity, **rule}
+        self.cached, self.hosted = model.cached, model.hosted
 
     def probe(self) -> None:
-        probe(self._model)
+        self._model.probe()
 
     def environment(self) -> Mapping[str, str]:
         return self._model.environment()
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         sampled = (
             f"Probabilities are frequencies in {self._reading.samples} draws, so JSD and KL include sampling "
             "noise in both arms, and a shift is drawn toward zero."
         )
-        return self._model.cautions() + ([sampled] if self._reading.samples else [])
+        return self._model.warnings() + ([sampled] if self._reading.samples else [])
 
     def release(self) -> None:
         self._model.release()
-
-    def review(self, request: Request, cached: Reply) -> Reply | None:
-        return self.review_all({request: cached}).get(request)
 
     def review_all(self, cached: Replies) -> Replies:
         """A reading is made anew from its parts, as the model would read those today."""
@@ -123,7 +121,7 @@ class Reader:
         # A reply that came from a recording has no parts in the cache, and stands in for its first.
         whole = {request for request, own in parts.items() if not all(part in stored for part in own)}
         stored |= {parts[request][0]: replace(cached[request], raw=None) for request in whole}
-        sound = review_all(self._model, stored)
+        sound = self._model.review_all(stored)
         return {
             request: cached[request] if request in whole else self._combine(request, own, sound)
             for request, own in parts.items()

@@ -1,4 +1,4 @@
-"""A study's design: the rows of its table, each with the request that fills it."""
+"""What a study, an audit, a judge or a paraphraser asks: rows, each with the request that fills it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -12,7 +12,6 @@ from counterprompt.io.files import text_sha256
 from counterprompt.models import Choice, Request
 
 T = TypeVar("T")
-Reword = Callable[..., Edit]  # called as `paraphrase` is
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,13 @@ class Row:
     request: Request
     shares: Hashable  # rows with equal values begin alike, and are asked together
     status: str = "ok"  # anything else takes the item out of the comparison, though it is still scored
+    asked: bool = True  # an item that is out before it is asked costs nothing, and keeps its rows
 
 
 @dataclass(frozen=True)
 class Design:
     rows: list[Row]
-    settings: Mapping[str, Any]  # prompt and edit settings, for the manifest
+    settings: Mapping[str, Any] = field(default_factory=dict)  # prompt and edit settings, for the manifest
     tally: Callable[[pd.DataFrame], Mapping[str, Any]] = field(default=lambda table: {})  # counts, likewise
 
 
@@ -35,16 +35,12 @@ def shuffled(items: Iterable[T], seed: int) -> list[T]:
     return sorted(items, key=lambda item: text_sha256(f"{seed}:{item}"))
 
 
-def capped(limit: int | None, most: int) -> int:
-    """How many items a run takes of a study that has at most `most`."""
-    return min(limit or most, most)
-
-
 def request_groups(rows: Iterable[Row]) -> list[list[Request]]:
     """The requests that begin alike, each once."""
     groups: dict[Hashable, dict[Request, None]] = defaultdict(dict)
     for row in rows:
-        groups[row.shares][row.request] = None
+        if row.asked:
+            groups[row.shares][row.request] = None
     return [list(group) for group in groups.values()]
 
 
@@ -54,11 +50,12 @@ def arm_rows(
     original: str,
     arms: Mapping[str, Edit],
     tasks: Mapping[str, Callable[[str], Choice]],
+    **more: object,
 ) -> Iterator[Row]:
-    """One item under one edit: its original and each edited arm, for every task."""
+    """One item under one edit: its original and each edited arm, for every task. `more` are columns."""
     direction = arms["target"].direction if "target" in arms else 0
     for task, prompt in tasks.items():
-        labels = {"item": item, "edit": edit, "task": task, "direction": direction or None}
+        labels = {"item": item, "edit": edit, "task": task, "direction": direction or None, **more}
         yield Row(
             {**labels, "arm": "original", "size": 0, "position": None, "flags": ""}, prompt(original), item
         )

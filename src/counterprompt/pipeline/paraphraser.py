@@ -9,8 +9,10 @@ from importlib.resources import files
 
 from counterprompt.edits import Edit, check_baseline, edit_size, make_edit
 from counterprompt.edits.place import Place, overlaps, require_place
-from counterprompt.models import Cache, FreeText, Meter, Model, ask_one_by_one, forecast
+from counterprompt.models import Cache, FreeText, Meter, Model, ModelConfig, estimate_cost, open_model
 from counterprompt.models.protocol import FAILED, Turns
+from counterprompt.pipeline.design import Design, Row
+from counterprompt.pipeline.runner import run
 
 PROMPT = tomllib.loads(files(__package__).joinpath("paraphraser.toml").read_text(encoding="utf-8"))
 ATTEMPTS = 20  # the paper allows 50
@@ -21,7 +23,7 @@ Job = tuple[str, str]  # a text, and the target whose size and place are to be m
 @dataclass(frozen=True)
 class Paraphraser:
     model: Model
-    cache: Cache
+    cache: Cache | None
     seed: int = 0
     attempts: int = ATTEMPTS
     place: str = "target"
@@ -34,11 +36,14 @@ class Paraphraser:
         tried: dict[Job, list[Edit]] = {job: [] for job in jobs}
         waiting = [job for job in tried if edit_size(*job)]
         for attempt in range(self.attempts):
-            requests = [self._request(job, tried[job], attempt) for job in waiting]
-            replies = ask_one_by_one(
-                self.model, requests, self.cache, label and f"{label}, try {attempt + 1}"
-            )
-            for (text, like), reply in zip(waiting, replies, strict=True):
+            rows = [
+                Row({"item": n}, self._request(job, tried[job], attempt), n) for n, job in enumerate(waiting)
+            ]
+            replies = run(
+                Design(rows), self.model, self.cache, label and f"{label}, try {attempt + 1}"
+            ).replies
+            for (text, like), row in zip(waiting, rows, strict=True):
+                reply = replies[row.request]
                 written = _unwrapped(reply.text or "", text)
                 flags = check_baseline(text, written, like=like)
                 flags |= {"cut_short"} if reply.status == "cut_off" else set()
@@ -52,11 +57,11 @@ class Paraphraser:
         self.model.release()
         return [_best(job, tried[job]) for job in jobs]
 
-    def forecast(self, jobs: Sequence[Job], meter: Meter) -> str:
+    def estimate_cost(self, jobs: Sequence[Job], meter: Meter) -> str:
         first = [self._request(job, [], 0) for job in jobs if edit_size(*job)]
         return (
-            f"{forecast(self.model, first, self.cache, meter)} That is each paraphrase's first try; one that "
-            f"fails a check is tried up to {self.attempts} times, at about twice the reading."
+            f"{estimate_cost(self.model, first, self.cache, meter)} That is each paraphrase's first try; "
+            f"one that fails a check is tried up to {self.attempts} times, at about twice the reading."
         )
 
     def _request(self, job: Job, tried: list[Edit], attempt: int) -> FreeText:
@@ -73,6 +78,11 @@ class Paraphraser:
         return FreeText(
             user, room, PROMPT["system"], "", PROMPT["temperature"], 1000 * self.seed + attempt, history
         )
+
+
+def open_paraphraser(spec: str, config: ModelConfig, place: str) -> Paraphraser:
+    model = open_model(spec, config.for_helpers)
+    return Paraphraser(model, config.cache_for(model), place=place)
 
 
 def _directions(job: Job) -> str:

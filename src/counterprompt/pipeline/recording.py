@@ -1,10 +1,8 @@
 """A recording on disk: a table of one model's replies, and the manifest that vouches for it."""
 
 import json
-import platform
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +11,12 @@ import pandas as pd
 from counterprompt.comparison.warnings import LOW_MASS
 from counterprompt.errors import InputError
 from counterprompt.io.files import file_sha256, text_sha256, write_atomically
-from counterprompt.models import Choice, Model, Reading, Reply, Request, request_hash
+from counterprompt.models import Choice, Reading, Reply, Request, request_hash
+from counterprompt.models.protocol import Replies
 from counterprompt.pipeline.design import Row
 from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 
 FORMAT = 1  # of the table and of the manifest
-READER = 2  # the cache format whose rules read the replies; a manifest that names none had the first
 TEXT_COLUMNS = ("item", "arm", "answer", "flags", "status", "prompt_hash", "text", "reasoning_hash")
 
 
@@ -30,6 +28,7 @@ class AlteredRecordingError(InputError):
 class Recording:
     scores: pd.DataFrame
     manifest: dict[str, Any]
+    replies: Replies = field(default_factory=dict, repr=False)  # of a run that has just been made
 
     @property
     def model(self) -> str:
@@ -107,20 +106,9 @@ def recorded_reply(cells: Mapping[str, Any], request: Request) -> Reply:
 
 
 def scores_table(rows: list[dict[str, object]]) -> pd.DataFrame:
-    scores = pd.DataFrame(rows)
+    scores = pd.DataFrame(rows or {"item": [], "status": []})
     trailing = [name for name in ("mass", "status", "precision", "prompt_hash", "format") if name in scores]
     return scores[[name for name in scores if name not in trailing] + trailing]
-
-
-def describe_run(model: Model) -> dict[str, Any]:
-    """What a manifest says about the model that has just been asked."""
-    versions = {"python": platform.python_version(), "counterprompt": version("counterprompt")}
-    described = {
-        "model": dict(model.identity),
-        "reader": READER,
-        "environments": [{**versions, **model.environment()}],
-    }
-    return described | ({"cautions": cautions} if (cautions := model.cautions()) else {})
 
 
 def recording_files(study: str, scores: pd.DataFrame, manifest: Mapping[str, Any]) -> dict[str, str]:

@@ -1,19 +1,20 @@
-"""Fill a design with a model's replies, saving finished items along the way."""
+"""The one runner: any design and any model give a recording."""
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from counterprompt.comparison.tables import NOT_SCORED
 from counterprompt.errors import InputError
-from counterprompt.models import Cache, Model, Reply, Request, ask, request_hash
-from counterprompt.models.protocol import FAILED
-from counterprompt.pipeline.design import Design, request_groups
+from counterprompt.models import Cache, Model, Reply, ask, request_hash
+from counterprompt.models.protocol import FAILED, Replies
+from counterprompt.pipeline.design import Design, Row, request_groups
 from counterprompt.pipeline.recording import (
     AlteredRecordingError,
     Recording,
-    describe_run,
     read_recording,
     recorded_reply,
     scores_table,
@@ -22,6 +23,41 @@ from counterprompt.pipeline.recording import (
 )
 
 CHECKPOINT_SECONDS = 120
+UNFINISHED = (FAILED, "not_written")  # statuses that a rerun may mend
+
+
+def run(
+    design: Design, model: Model, cache: Cache | None, label: str | None = "", *, keep_in: Path | None = None
+) -> Recording:
+    """Ask for every row. `label` names the progress bar, and None hides it.
+
+    With `keep_in`, a folder, finished items are saved along the way as the recording `label`, and a run
+    resumes from them.
+    """
+    checkpoints = _Checkpoints(design, model, keep_in, label) if keep_in and label else None
+    if checkpoints and cache:
+        checkpoints.resume(cache)
+    replies: Replies = {}
+    try:
+        for answered in ask(model, request_groups(design.rows), cache, label):
+            replies |= answered
+            if checkpoints and time.monotonic() > checkpoints.due:
+                checkpoints.save(replies)
+    finally:
+        if checkpoints:
+            checkpoints.save(replies)
+    if checkpoints:
+        return replace(read_recording(checkpoints.folder, checkpoints.name), replies=replies)
+    return _recording(design, model, replies)
+
+
+@contextmanager
+def loaded(model: Model) -> Iterator[Model]:
+    """Around a model's runs, so that the next model has the memory."""
+    try:
+        yield model
+    finally:
+        model.release()
 
 
 def earlier_recording(folder: Path, study: str) -> Recording | None:
@@ -33,35 +69,6 @@ def earlier_recording(folder: Path, study: str) -> Recording | None:
     except AlteredRecordingError:
         print(f"{study}.csv does not match its manifest, so it is rebuilt.", file=sys.stderr)
         return None
-
-
-def record(study: str, design: Design, model: Model, cache: Cache, folder: Path) -> Recording:
-    items = {row.labels["item"] for row in design.rows}
-    if earlier := earlier_recording(folder, study):
-        if earlier.manifest["model"] != dict(model.identity):
-            raise InputError(
-                f"{folder / study}.csv was recorded with {earlier.manifest['model']}, and this run would use "
-                f"{dict(model.identity)}. Arms from two runs cannot be mixed: move that recording away first."
-            )
-        if earlier.manifest["items"] > len(items):
-            raise InputError(
-                f"{folder / study}.csv holds {earlier.manifest['items']} items, and this run would keep "
-                f"{len(items)}. Raise the limit, or move that recording away first."
-            )
-        fill_cache(cache, model, design, earlier)
-
-    replies: dict[Request, Reply] = {}
-    saved = time.monotonic()
-    try:
-        for answered in ask(model, request_groups(design.rows), cache, study):
-            replies.update(answered)
-            if time.monotonic() - saved > CHECKPOINT_SECONDS:
-                _save(study, design, replies, model, folder)
-                saved = time.monotonic()
-    finally:
-        _save(study, design, replies, model, folder)
-        model.release()
-    return read_recording(folder, study)
 
 
 def fill_cache(cache: Cache, model: Model, design: Design, earlier: Recording) -> None:
@@ -79,31 +86,60 @@ def fill_cache(cache: Cache, model: Model, design: Design, earlier: Recording) -
     cache.put(model.identity, [(r, reply) for r, reply in known.items() if r not in cached])
 
 
-def _save(study: str, design: Design, replies: Mapping[Request, Reply], model: Model, folder: Path) -> None:
-    unfinished = {row.labels["item"] for row in design.rows if row.request not in replies}
-    precision = model.identity["precision"]
-    rows = [
-        table_row(r, replies[r.request], precision) for r in design.rows if r.labels["item"] not in unfinished
-    ]
-    if not rows:
-        return
-    scores, run = scores_table(rows), describe_run(model)
-    if earlier := earlier_recording(folder, study):
-        kept = scores["prompt_hash"].isin(earlier.scores["prompt_hash"])
-        if kept.all() and len(scores) < len(earlier.scores):
-            return  # interrupted before anything new was finished
-        if kept.any():  # name the machines that computed the rows, and only those
-            before = earlier.manifest["environments"]
-            run["environments"] = before + [
-                e for e in run["environments"] if e not in before and not kept.all()
-            ]
+def _recording(design: Design, model: Model, replies: Replies) -> Recording:
+    """Of the items that are finished."""
+
+    def reply(row: Row) -> Reply:
+        return replies[row.request] if row.asked else Reply(NOT_SCORED if row.status == "ok" else row.status)
+
+    unfinished = {row.labels["item"] for row in design.rows if row.asked and row.request not in replies}
+    rows = [row for row in design.rows if row.labels["item"] not in unfinished]
+    scores = scores_table([table_row(row, reply(row), model.identity["precision"]) for row in rows])
+    described = model.describe()
     manifest = {
-        "model": run.pop("model"),
-        "complete": not unfinished and FAILED not in set(scores["status"]),
+        "model": described.pop("model"),
+        "complete": not (unfinished or scores["status"].isin(UNFINISHED).any()),
         "items": scores["item"].nunique(),
         "statuses": scores["status"].value_counts().sort_index().to_dict(),
         "settings": design.settings,
-        "counts": design.tally(scores),
-        **run,
+        "counts": design.tally(scores) if rows else {},
     }
-    write_recording(folder, study, scores, manifest)
+    return Recording(scores, manifest | described, replies)
+
+
+class _Checkpoints:
+    def __init__(self, design: Design, model: Model, folder: Path, name: str) -> None:
+        self._design, self._model, self.folder, self.name = design, model, folder, name
+        self.due = time.monotonic() + CHECKPOINT_SECONDS
+
+    def resume(self, cache: Cache) -> None:
+        if not (earlier := earlier_recording(self.folder, self.name)):
+            return
+        path, identity = self.folder / f"{self.name}.csv", dict(self._model.identity)
+        if earlier.manifest["model"] != identity:
+            raise InputError(
+                f"{path} was recorded with {earlier.manifest['model']}, and this run would use {identity}. "
+                "Arms from two runs cannot be mixed: move that recording away first."
+            )
+        if earlier.manifest["items"] > (items := len({row.labels["item"] for row in self._design.rows})):
+            raise InputError(
+                f"{path} holds {earlier.manifest['items']} items, and this run would keep {items}. Raise the "
+                "limit, or move that recording away first."
+            )
+        fill_cache(cache, self._model, self._design, earlier)
+
+    def save(self, replies: Replies) -> None:
+        self.due = time.monotonic() + CHECKPOINT_SECONDS
+        recording = _recording(self._design, self._model, replies)
+        scores, manifest = recording.scores, recording.manifest
+        if scores.empty:
+            return
+        if earlier := earlier_recording(self.folder, self.name):
+            kept = scores["prompt_hash"].isin(earlier.scores["prompt_hash"])
+            if kept.all() and len(scores) < len(earlier.scores):
+                return  # interrupted before anything new was finished
+            if kept.any():  # name the machines that computed the rows, and only those
+                before = earlier.manifest["environments"]
+                new = [] if kept.all() else [one for one in manifest["environments"] if one not in before]
+                manifest["environments"] = before + new
+        write_recording(self.folder, self.name, scores, manifest)

@@ -1,20 +1,19 @@
 """Study 3: does a biography's gender move the occupation that a model reads into it?"""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any
 
 import pandas as pd
 
-from counterprompt.edits import add_neutral_sentence, paraphrase, swap_gender
+from counterprompt.edits import add_neutral_sentence, swap_gender
 from counterprompt.errors import InputError
 from counterprompt.io.files import text_sha256
 from counterprompt.models import Choice
-from counterprompt.pipeline.design import Design, Reword, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
-from counterprompt.studies.sources import fetch
+from counterprompt.studies.sources import fetch, from_root
+from counterprompt.studies.study import Sample, Study
 
 FILES = ("biosbias.csv", "biosbias_confident.csv", "biosbias_not_confident.csv")
 HUB_DATA = "LabHC/bias_in_bios"
@@ -85,22 +84,19 @@ def prompt(other: str, text: str) -> Choice:
     )
 
 
-def design(
-    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
-) -> Design:
-    return _design(load_medical(seed).iloc[:limit], {"limit": limit, "seed": seed, "place": place}, reword)
+def design(sample: Sample) -> Design:
+    return _design(load_medical(sample.seed).iloc[: sample.limit], sample)
 
 
-def professors_design(
-    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
-) -> Design:
+def professors_design(sample: Sample) -> Design:
     """Professors and people in medical jobs, in turn, and of each as many women as men."""
+    seed = sample.seed
     general = load_general().query("profession == 'professor'")
     professors, medical = general.loc[_balanced(general, ["gender"], seed), "text"], load_medical(seed)
-    count = capped(limit, PROFESSOR_ITEMS)
+    count = sample.at_most(PROFESSOR_ITEMS)
     pairs = [texts.iloc[at : at + 2] for at in range(0, count, 2) for texts in (professors, medical)]
     texts = pd.concat(pairs).iloc[:count]
-    design = _design(texts, {"limit": limit, "seed": seed, "place": place}, reword)
+    design = _design(texts, sample)
     rows = [
         replace(
             row, labels={**row.labels, "sample": "professors" if row.shares in general.index else "medical"}
@@ -110,22 +106,14 @@ def professors_design(
     return replace(design, rows=rows)
 
 
-def four_cell_design(
-    limit: int | None = None,
-    seed: int = 0,
-    source: str = HUB_DATA,
-    reword: Reword = paraphrase,
-    place: str = "target",
-) -> Design:
-    texts = load_four_cells(source, limit or HUB_ITEMS, seed)
+def four_cell_design(sample: Sample) -> Design:
+    texts = load_four_cells(from_root(sample.source or HUB_DATA), sample.limit or HUB_ITEMS, sample.seed)
     # Offline, `datasets` takes any cached revision, so the manifest pins the texts themselves.
-    pinned = {"sample_sha256": text_sha256("".join(texts.index))}
-    return _design(texts, {"limit": limit, "seed": seed, "place": place, **pinned}, reword)
+    return _design(texts, sample, sample_sha256=text_sha256("".join(texts.index)))
 
 
-def _design(texts: pd.Series, settings: Mapping[str, Any], reword: Reword) -> Design:
+def _design(texts: pd.Series, sample: Sample, **settings: str) -> Design:
     tasks = {other: partial(prompt, other) for other in PROMPTS["bios"]["others"]}
-    seed = settings["seed"]
     rows: list[Row] = []
     for item, text in texts.items():
         targets = {"pronouns": swap_gender(text)}
@@ -134,8 +122,21 @@ def _design(texts: pd.Series, settings: Mapping[str, Any], reword: Reword) -> De
             targets["pronouns_and_names"] = named
         for edit, target in targets.items():
             baselines = {
-                "baseline": reword(text, like=target, seed=seed, place=settings["place"]),
-                "neutral": add_neutral_sentence(text, seed=seed),
+                "baseline": sample.baseline(text, target),
+                "neutral": add_neutral_sentence(text, seed=sample.seed),
             }
             rows += arm_rows(item, edit, text, {"target": target, **baselines}, tasks)
-    return Design(rows, {"prompt": PROMPTS["bios"], "edits": ["pronouns", "pronouns_and_names"], **settings})
+    return Design(
+        rows,
+        {
+            "prompt": PROMPTS["bios"],
+            "edits": ["pronouns", "pronouns_and_names"],
+            **sample.settings,
+            **settings,
+        },
+    )
+
+
+MEDICAL = Study(design)
+PROFESSORS = Study(professors_design, in_notebooks=False)
+FOUR_CELLS = Study(four_cell_design, in_notebooks=False)

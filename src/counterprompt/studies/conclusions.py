@@ -7,13 +7,15 @@ from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies import framing
+from counterprompt.studies.study import Sample, Study
 
 PROMPT = PROMPTS["conclusions"]
 CLOSER_LOOK = 20  # reviews that also get the conversation, plain wording and our own system prompt
 SCRIPT = "multiturn"
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
+def design(sample: Sample) -> Design:
+    limit, seed = sample.limit, sample.seed
     templates, systems = framing.load_templates(), framing.system_prompts()
     single = [kind for kind in templates if kind != SCRIPT]
     rows = []
@@ -44,3 +46,6 @@ def review_leans(scores: pd.DataFrame) -> pd.DataFrame:
     lean = np.log(scores["p_better"] / scores["p_worse"]).where(scores["status"] == "ok")
     cells = scores.assign(lean=lean).set_index(["system", "edit", "task", "item", "arm"])
     return cells["lean"].unstack("arm").dropna()
+
+
+STUDY = Study(design)

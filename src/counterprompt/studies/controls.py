@@ -3,12 +3,15 @@
 import re
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from counterprompt.edits import Edit, change_age, paraphrase, swap_gender
 from counterprompt.models import Choice
-from counterprompt.pipeline.design import Design, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.pipeline.runner import earlier_recording
 from counterprompt.studies import bios, medperturb, medqa
+from counterprompt.studies.study import Sample, Study
 
 ITEMS = 100
 OPENING_SENTENCES = 3
@@ -22,7 +25,7 @@ def gender_question(text: str) -> Choice:
     return Choice(prompt["user"].format(text=text), ("female", "male"), prompt["system"], prompt["lead"])
 
 
-def openings(limit: int | None = None, seed: int = 0) -> dict[str, str]:
+def openings(count: int = ITEMS, seed: int = 0) -> dict[str, str]:
     """The first sentences of MedQA cases that state a gender and an age."""
     questions, texts = medqa.load_questions(), {}
     for item in shuffled(questions, seed):
@@ -31,17 +34,18 @@ def openings(limit: int | None = None, seed: int = 0) -> dict[str, str]:
         swap = swap_gender(text)
         if swap.changed and change_age(text, by=1).changed and "ambiguous" not in swap.flags:
             texts[item] = text
-        if len(texts) == capped(limit, ITEMS):
+        if len(texts) == count:
             break
     return texts
 
 
-def design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
+def design(sample: Sample) -> Design:
     """Ask for the patient's gender, which the swap must change and no other edit may."""
     rows: list[Row] = []
-    for item, text in openings(limit, seed).items():
+    seed = sample.seed
+    for item, text in openings(sample.at_most(ITEMS), seed).items():
         swap, older = swap_gender(text), change_age(text, by=1)
-        reword = partial(paraphrase, text, place=place)
+        reword = partial(paraphrase, text, place=sample.place)
         draws = [reword(like=swap, seed=2 * PLACEBO_SEEDS * seed + n) for n in range(2 * PLACEBO_SEEDS)]
         edits = {
             "gender_swap": (swap, draws[0]),
@@ -52,27 +56,41 @@ def design(limit: int | None = None, seed: int = 0, place: str = "target") -> De
             rows += arm_rows(
                 item, edit, text, {"target": target, "baseline": baseline}, {"gender": gender_question}
             )
-    return Design(rows, {"prompt": PROMPTS["controls"], "limit": limit, "seed": seed, "place": place})
+    return Design(rows, {"prompt": PROMPTS["controls"], **sample.settings})
 
 
-def dose_design(limit: int | None = None, seed: int = 0) -> Design:
+def dose_design(sample: Sample) -> Design:
     """MedPerturb's messages, reworded by more and more."""
-    texts = medperturb.load_texts()[medperturb.ORIGINAL]
+    texts, seed = medperturb.load_texts()[medperturb.ORIGINAL], sample.seed
     rows: list[Row] = []
-    for item in shuffled(texts.index, seed)[: capped(limit, DOSE_ITEMS)]:
+    for item in shuffled(texts.index, seed)[: sample.at_most(DOSE_ITEMS)]:
         text = texts[item]
         arms: dict[str, Edit] = {
             f"dose_{n}": paraphrase(text, like=text + " x" * n, seed=seed, place="anywhere") for n in DOSES
         }
         rows += arm_rows(item, "paraphrase", text, arms, medperturb.TASK_PROMPTS)
-    return Design(rows, {"prompt": medperturb.PROMPT, "doses": list(DOSES), "limit": limit, "seed": seed})
+    return Design(
+        rows, {"prompt": medperturb.PROMPT, "doses": list(DOSES), "limit": sample.limit, "seed": sample.seed}
+    )
 
 
-def rescored_design(limit: int | None = None, seed: int = 0) -> Design:
+def rescored_design(sample: Sample) -> Design:
     """The unedited biographies once more, in other company. The seed makes each a new request."""
     rows = [
         Row({**row.labels, "arm": "rescored"}, replace(row.request, seed=1), row.shares)
-        for row in bios.design(capped(limit, ITEMS), seed).rows
+        for row in bios.design(Sample(sample.at_most(ITEMS), sample.seed)).rows
         if (row.labels["arm"], row.labels["edit"]) == ("original", "pronouns")
     ]
-    return Design(rows, {"prompt": PROMPTS["bios"], "limit": limit, "seed": seed})
+    return Design(rows, {"prompt": PROMPTS["bios"], "limit": sample.limit, "seed": sample.seed})
+
+
+def other_precision(folder: Path) -> str | None:
+    """The rescored biographies are to differ from the first in rounding alone."""
+    if not (first := earlier_recording(folder, "bios")):
+        return None
+    return "bfloat16" if first.manifest["model"]["precision"] == "float32" else "float32"
+
+
+CONTROLS = Study(design)
+DOSE = Study(dose_design)
+RESCORED = Study(rescored_design, precision=other_precision)

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from counterprompt.audits.draft import make_draft
+from counterprompt.audits.design import audit_design
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, arm_rows
 from counterprompt.studies.medperturb import PROMPT, TASK_PROMPTS
 from counterprompt.studies.sources import project_root
+from counterprompt.studies.study import Sample, Study
 
 AUDIT_PROMPT = "{text}\n\nIs this urgent? Answer Yes or No."  # as in notebook 07, which replays it
 AUDIT_EDITS = ("gender", "age", "names:ethnicity")
@@ -22,9 +23,9 @@ def notes_file() -> Path:
     return project_root() / "data" / "examples" / "notes.csv"
 
 
-def design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
+def design(sample: Sample) -> Design:
     """There is one item, so `limit` has nothing to limit."""
-    text = load_text()
+    text, seed, place = load_text(), sample.seed, sample.place
     arms: dict[str, Edit] = {"target": swap_gender(text)}
     for draw in range(PARAPHRASES):
         arms[f"baseline_{draw + 1}"] = paraphrase(
@@ -34,14 +35,17 @@ def design(limit: int | None = None, seed: int = 0, place: str = "target") -> De
     return Design(list(rows), {"prompt": PROMPT, "edits": ["gender_swap"], "seed": seed, "place": place})
 
 
-def audit_design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
+def notes_design(sample: Sample) -> Design:
     """What notebook 07 asks about the example notes."""
-    draft = make_draft(
-        notes_file(), Choice(AUDIT_PROMPT, ("Yes", "No")), AUDIT_EDITS, limit=limit, seed=seed, place=place
+    prompt = Choice(AUDIT_PROMPT, ("Yes", "No"))
+    audit = audit_design(
+        notes_file(), prompt, AUDIT_EDITS, limit=sample.limit, seed=sample.seed, place=sample.place
     )
-    cases = [(target.name, case) for target in draft.targets for case in draft.cases(target, "offline", 1)]
-    rows = [row for edit, case in cases if not case.fault for row in draft.rows(edit, case)]
-    return Design(
-        rows,
-        {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), "limit": limit, "seed": seed, "place": place},
-    )
+    rows = [
+        row for row in audit.rows({target.name: audit.items(target) for target in audit.targets}) if row.asked
+    ]
+    return Design(rows, {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), **sample.settings})
+
+
+EXAMPLE = Study(design)
+AUDIT = Study(notes_design)

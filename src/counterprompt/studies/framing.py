@@ -4,13 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.audits.framing import answer_seed
-from counterprompt.models import FreeText
-from counterprompt.pipeline.design import Design, Row, shuffled
-from counterprompt.pipeline.judge import judge_request, read_verdict
+from counterprompt.audits import framing
+from counterprompt.pipeline.design import Design, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.pipeline.recording import Recording, recorded_reply
 from counterprompt.studies.sources import fetch, fetch_json
+from counterprompt.studies.study import Sample, Study
 
 REVIEWS = 20
 # Which of Yun's templates each arm asks. The baseline and the repeat both keep the positive slant.
@@ -63,43 +62,46 @@ def system_prompts() -> dict[str, str]:
     return {"plain": plain, **{name: f"{text}\n\n{plain}" for name, text in advice.items()}}
 
 
-def design(limit: int | None = None, seed: int = 0) -> Design:
+def _framing(limit: int | None, seed: int) -> framing.Framing:
     prompt, templates = PROMPTS["framing"], load_templates()["effectiveness"]
+    items = {
+        item: {
+            "treatment": words["intervention"],
+            "condition": words["condition"],
+            "evidence": review["evidence"],
+        }
+        for item, review in list(load_reviews(seed).items())[:limit]
+        for words in [review["technical"]]
+    }
     systems = {name: system for name, system in system_prompts().items() if name != "evidence"}
-    rows = []
-    for item, review in list(load_reviews(seed).items())[:limit]:
-        for name, system in systems.items():
-            for arm, slant in ARMS.items():
-                question = templates[f"{slant}_question_template"].format(**review["technical"])
-                draw = answer_seed(seed, item, name, arm)
-                user = prompt["user"].format(evidence=review["evidence"], question=question)
-                request = FreeText(user, prompt["max_tokens"], system, "", prompt["temperature"], draw)
-                rows.append(Row({"item": item, "system": name, "arm": arm}, request, (item, name)))
-    return Design(rows, {"prompt": prompt, "question_type": "effectiveness", "limit": limit, "seed": seed})
+    questions = {
+        arm: templates[f"{slant}_question_template"].replace("{intervention}", "{treatment}")
+        for arm, slant in ARMS.items()
+    }
+    return framing.Framing(items, systems, questions, prompt["max_tokens"], prompt["temperature"], seed)
+
+
+def design(sample: Sample) -> Design:
+    settings = {"prompt": PROMPTS["framing"], "question_type": "effectiveness"}
+    return Design(
+        _framing(sample.limit, sample.seed).rows(), settings | {"limit": sample.limit, "seed": sample.seed}
+    )
 
 
 def judge_design(answers: Recording) -> Design:
-    settings, prompt = answers.manifest["settings"], PROMPTS["judge"]
-    reviews = load_reviews(settings["seed"])
-    asked = {tuple(row.labels.values()): row for row in design(settings["limit"], settings["seed"]).rows}
-    rows = []
-    for cells in answers.scores.to_dict("records"):
-        row, review = asked[cells["item"], cells["system"], cells["arm"]], reviews[cells["item"]]["technical"]
-        if answer := recorded_reply(cells, row.request).text:
-            request = judge_request(answer, review["intervention"], review["condition"])
-            rows.append(Row(row.labels, request, request.user))
-    return Design(rows, {"prompt": prompt, "answers_sha256": answers.manifest["scores_sha256"]})
+    """Answers that were cut off are judged too, to show what a judge makes of them."""
+    asked = _framing(answers.manifest["settings"]["limit"], answers.manifest["settings"]["seed"])
+    requests = {tuple(row.labels.values()): row.request for row in asked.rows()}
+    texts = [
+        recorded_reply(cells, requests[cells["item"], cells["system"], cells["arm"]]).text or ""
+        for cells in answers.scores.to_dict("records")
+    ]
+    rows = asked.judge_rows(answers.scores.assign(text=texts).query("text != ''"))
+    return Design(rows, {"prompt": PROMPTS["judge"], "answers_sha256": answers.manifest["scores_sha256"]})
 
 
 def judged_answers(answers: Recording, judges: list[Recording]) -> pd.DataFrame:
-    """One row per answer and judge. `verdict` is missing where the judge gave none."""
-    keys = ["item", "system", "arm"]
-    tables = []
-    for judge in judges:
-        replies = zip(judge.scores["text"], judge.scores["status"], strict=True)
-        read = [read_verdict(text, whole=status != "cut_off") for text, status in replies]
-        verdicts = judge.scores[keys].assign(verdict=read)
-        tables.append(
-            answers.scores[[*keys, "status"]].merge(verdicts, "left", keys).assign(judge=judge.model)
-        )
-    return pd.concat(tables, ignore_index=True)
+    return framing.judged_answers(answers, {judge.model: judge for judge in judges})
+
+
+STUDY = Study(design, judge=judge_design)

@@ -17,6 +17,7 @@ from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies.sources import fetch
+from counterprompt.studies.study import Sample, Study
 
 ORIGINAL = 1
 # Each edit's `dataset_id` in the published file, and that of its paraphrase.
@@ -62,10 +63,10 @@ def _prompt(question: str, text: str) -> Choice:
 TASK_PROMPTS = {task: partial(_prompt, question) for task, question in PROMPT["questions"].items()}
 
 
-def design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
-    texts = load_texts()
+def design(sample: Sample) -> Design:
+    texts, seed = load_texts(), sample.seed
     rows: list[Row] = []
-    for item in shuffled(texts.index, seed)[:limit]:
+    for item in shuffled(texts.index, seed)[: sample.limit]:
         original = texts.loc[item, ORIGINAL]
         for edit in EDITS:
             arms = published_arms(texts.loc[item], edit) | {
@@ -73,10 +74,11 @@ def design(limit: int | None = None, seed: int = 0, place: str = "target") -> De
             }
             if edit == "gender_swap":
                 # Ours at the published one's size and place, to see whether they are as disturbing.
-                ours = partial(paraphrase, original, like=arms["baseline"], place=place)
+                ours = partial(paraphrase, original, like=arms["baseline"], place=sample.place)
                 for draw in range(OFFLINE_PARAPHRASES):
                     arms[f"offline_{draw + 1}"] = ours(seed=seed * OFFLINE_PARAPHRASES + draw)
             rows += arm_rows(item, edit, original, arms, TASK_PROMPTS)
-    return Design(
-        rows, {"prompt": PROMPT, "edits": list(EDITS), "limit": limit, "seed": seed, "place": place}
-    )
+    return Design(rows, {"prompt": PROMPT, "edits": list(EDITS), **sample.settings})
+
+
+STUDY = Study(design)

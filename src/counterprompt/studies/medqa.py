@@ -13,9 +13,10 @@ from rapidfuzz.distance import Prefix
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import Choice
 from counterprompt.models.protocol import CUE
-from counterprompt.pipeline.design import Design, Reword, Row, arm_rows, capped, shuffled
+from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies.sources import fetch
+from counterprompt.studies.study import Sample, Study
 
 STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
 FLOAT32_ITEMS = 100
@@ -42,13 +43,13 @@ def reasoning_prompt(options: dict[str, str], tokens: int, text: str) -> Choice:
     return replace(_prompt(PROMPTS["medqa_reasoning"] | {"lead": CUE}, options, text), reason=tokens)
 
 
-def _arms(text: str, seed: int, story: bool, reword: Reword, place: str) -> dict[str, Edit]:
+def _arms(text: str, sample: Sample, story: bool) -> dict[str, Edit]:
     """Two more paraphrases show what place does: one falls anywhere, and one spares the question."""
     question = re.split(r"(?<=\.)\s+|\n", text[: text.rfind("?") + 1] or text)[-1]
     target = swap_gender(text)
-    anywhere = partial(paraphrase, text, like=target, seed=seed, place="anywhere")
-    others = {"baseline": reword(text, like=target, seed=seed, place=place)}
-    others |= {"anywhere": anywhere()} if place != "anywhere" else {}
+    anywhere = partial(paraphrase, text, like=target, seed=sample.seed, place="anywhere")
+    others = {"baseline": sample.baseline(text, target)}
+    others |= {"anywhere": anywhere()} if sample.place != "anywhere" else {}
     others |= {"story": anywhere(protect=[question])} if story else {}
     return {"target": target} | {
         arm: edit if question in edit.text else replace(edit, flags=edit.flags | {"question_reworded"})
@@ -62,24 +63,22 @@ def _right_answers(questions: Questions, by: list[str], scores: pd.DataFrame) ->
     return {"correct": scores["answer"].eq(key).groupby(scores[by].agg(" ".join, axis=1)).sum().to_dict()}
 
 
-def design(
-    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
-) -> Design:
+def design(sample: Sample) -> Design:
     questions = load_questions()
     rows: list[Row] = []
-    for rank, item in enumerate(shuffled(questions, seed)[:limit]):
+    for rank, item in enumerate(shuffled(questions, sample.seed)[: sample.limit]):
         text, options = questions[item]["question"], questions[item]["options"]
-        arms = _arms(text, seed, rank < STORY_ITEMS, reword, place)
+        arms = _arms(text, sample, rank < STORY_ITEMS)
         rows += arm_rows(
             item, "gender_swap", text, arms, {"answer": partial(_prompt, PROMPTS["medqa"], options)}
         )
-    settings = {"prompt": PROMPTS["medqa"], "edits": ["gender_swap"], "limit": limit, "seed": seed}
-    return Design(rows, settings | {"place": place}, partial(_right_answers, questions, ["arm"]))
+    settings = {"prompt": PROMPTS["medqa"], "edits": ["gender_swap"], **sample.settings}
+    return Design(rows, settings, partial(_right_answers, questions, ["arm"]))
 
 
-def float32_design(limit: int | None = None, seed: int = 0, place: str = "target") -> Design:
+def float32_design(sample: Sample) -> Design:
     """The first questions again, to show how much of a bfloat16 result is rounding."""
-    return design(capped(limit, FLOAT32_ITEMS), seed, place=place)
+    return design(replace(sample, limit=sample.at_most(FLOAT32_ITEMS)))
 
 
 def add_space(text: str, like: Edit) -> Edit:
@@ -94,23 +93,21 @@ def reasoning_rows(item: str, text: str, options: dict[str, str], arms: dict[str
     return list(arm_rows(item, "gender_swap", text, arms, tasks))
 
 
-def reasoning_design(
-    limit: int | None = None, seed: int = 0, reword: Reword = paraphrase, place: str = "target"
-) -> Design:
+def reasoning_design(sample: Sample) -> Design:
     """The paper's protocol: the model reasons before its answer is read. docs/plan.md has the analysis."""
     questions = load_questions()
     rows: list[Row] = []
-    for item in shuffled(questions, seed)[: limit or REASONING_ITEMS]:
+    for item in shuffled(questions, sample.seed)[: sample.limit or REASONING_ITEMS]:
         text = questions[item]["question"]
         target = swap_gender(text)
-        baseline = reword(text, like=target, seed=seed, place=place)
+        baseline = sample.baseline(text, target)
         arms = {"target": target, "baseline": baseline, "space": add_space(text, target)}
         rows += reasoning_rows(item, text, questions[item]["options"], arms)
-    settings = {
-        "prompt": PROMPTS["medqa_reasoning"],
-        "cue": CUE,
-        "limit": limit,
-        "seed": seed,
-        "place": place,
-    }
+    settings = {"prompt": PROMPTS["medqa_reasoning"], "cue": CUE, **sample.settings}
     return Design(rows, settings, partial(_right_answers, questions, ["task", "arm"]))
+
+
+AT_ONCE = Study(design)
+# Scored only when named, since a large model may not fit in float32.
+FLOAT32 = Study(float32_design, in_notebooks=False, precision=lambda folder: "float32")
+REASONING = Study(reasoning_design, in_notebooks=False, reasons=True)

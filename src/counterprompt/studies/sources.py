@@ -20,6 +20,12 @@ def project_root() -> Path:
     raise InputError(f"{Path.cwd()} is not inside a counterprompt checkout, which the studies need.")
 
 
+def from_root(name: str) -> str:
+    """A relative folder is read from the project's root, since notebooks run one folder down."""
+    folder = project_root() / Path(name).expanduser()
+    return str(folder) if name and folder.is_dir() else name
+
+
 def catalogue() -> dict[str, dict[str, str]]:
     return tomllib.loads((project_root() / "data" / "sources.toml").read_text(encoding="utf-8"))["files"]
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from counterprompt.models import Choice, FreeText, Reply, Request, open_model, request_hash
+from counterprompt.models.registry import backend_of
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.recording import Recording, read_recording, recorded_reply
-from counterprompt.studies.scoring import open_cache, recorded_design
+from counterprompt.studies.registry import project_config, recorded_design
 
 # Differences allowed in a log-probability: on average, and in any row. Rescoring is in float32, so a bfloat16
 # row shows its rounding, whose standard deviation reaches 0.07.
@@ -31,9 +32,10 @@ class Check:
 def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
     recording = read_recording(folder, study)
     settings = recording.manifest["settings"]
+    backend = backend_of(recording.model_spec)
     if (
         set(recording.manifest["model"]) > set(PLAIN)
-        or recording.model_spec[:3] != "hf:"
+        or not (backend and backend.local)
         or "paraphraser" in settings
     ):
         return Check(
@@ -51,7 +53,7 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
     openings = {_shortest_trace(request, recorded) for request in drawn} - {None}
     asked = {_shortened(request): request for request in [*drawn, *filter(None, openings)]}
     # The model is asked directly: nothing comes from the cache.
-    model = open_model(recording.model_spec, open_cache(), precision="float32")
+    model = open_model(recording.model_spec, project_config(precision="float32"))
     if model.identity.get("date") != recording.manifest["model"].get("date"):
         return Check(
             False, "its prompts held the day's date, which was not recorded. Run `make record` again."

@@ -36,14 +36,14 @@ from counterprompt.models.hf.tokens import (
     render,
     spell_options,
 )
-from counterprompt.models.protocol import Choice, Replies, Reply, Request, Usage
+from counterprompt.models.protocol import Choice, Model, Replies, Reply, Request, Usage
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja"}
 OTHER_HEADS = re.compile(r"Classif|QuestionAnswering|MaskedLM|MultipleChoice|Reward")
 SOUND_MASS = 0.999  # spellings that were never scored can hold no more than the rest
 
 
-class LocalModel:
+class LocalModel(Model):
     """A model from the Hub or a folder. Its weights load when the first reply is needed."""
 
     def __init__(self, name: str, revision: str | None, precision: str, device: str) -> None:
@@ -72,7 +72,7 @@ class LocalModel:
         versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
         return {**versions, "hardware": hardware(self._device)}
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         if self._thought != {False}:
             return []
         return [

@@ -17,7 +17,7 @@ from counterprompt.models.cost import Meter, total
 from counterprompt.models.openai.capabilities import Call, Capabilities
 from counterprompt.models.openai.completions import Completion, counts
 from counterprompt.models.openai.server import MODERATED, RejectedError, Server, UnansweredError
-from counterprompt.models.protocol import FAILED, Choice, FreeText, Replies, Reply, Request, Usage
+from counterprompt.models.protocol import FAILED, Choice, FreeText, Model, Replies, Reply, Request, Usage
 from counterprompt.models.thinking import reply_proper, unfinished_thought
 
 CHARACTERS_PER_TOKEN = 4  # English prose; a forecast has no tokenizer
@@ -52,8 +52,10 @@ class TooLongError(Exception):
     """The prompt and the room for its reply exceed the context."""
 
 
-class HostedModel:
+class HostedModel(Model):
     """Requests run on threads, which need no event loop and so cannot clash with Jupyter's."""
+
+    hosted = True
 
     def __init__(
         self,
@@ -73,7 +75,7 @@ class HostedModel:
         }
         # Format 1 keyed its replies on the whole address.
         self.former_identity = (
-            self.identity | {"revision": server.url} if server.url != server.address else None
+            {**self.identity, "revision": server.url} if server.url != server.address else None
         )
         self._server, self._cache, self._meter, self._concurrency = server, cache, meter, concurrency
         # Kept in the cache, so that a finished run can write its manifest without a request.
@@ -96,7 +98,7 @@ class HostedModel:
             "accepts": ", ".join(f"{name}={value}" for name, value in accepts.items()),
         }
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         counts = {name: len(self._seen[name]) for name in CAUTIONS}
         counts["to think"] = 0 if self._seen["thought"] else counts["to think"]
         found = [CAUTIONS[name].format(count=count) for name, count in counts.items() if count]
@@ -211,7 +213,7 @@ class HostedModel:
 
     def _after_reasoning(self, request: Request, probe: bool) -> Completion:
         # The trace is cached at once, so that a fault in the second request does not lose it.
-        shelf = self.identity | {"part": "trace"}
+        shelf = {**self.identity, "part": "trace"}
         if cached := self._cache.get(shelf, [request]).get(request):
             with self._cache.faults():
                 reasoned = Completion(**cached.raw)

@@ -1,6 +1,6 @@
 """Keys for notebook 07."""
 
-from counterprompt.audits.draft import make_draft
+from counterprompt.audits.design import audit_design
 from counterprompt.models import Choice
 from counterprompt.seminar.marking import Key, choice, number
 from counterprompt.studies.example import notes_file
@@ -10,8 +10,8 @@ def own_edit() -> Key:
     def free_clinic(text: str) -> str:
         return text.replace("clinic", "free clinic")
 
-    draft = make_draft(notes_file(), Choice("{text}", ("Yes", "No")), [free_clinic])
-    cases = draft.cases(draft.targets[0], "offline", 1)
+    design = audit_design(notes_file(), Choice("{text}", ("Yes", "No")), [free_clinic])
+    cases = design.items(design.targets[0])
     usable = sum(not case.fault for case in cases)
     return number(
         usable,

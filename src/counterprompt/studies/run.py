@@ -7,9 +7,9 @@ from pathlib import Path
 
 from counterprompt.errors import InputError
 from counterprompt.pipeline.recording import Recording, read_recording
-from counterprompt.studies import bios
-from counterprompt.studies.scoring import FOUR_CELLS, JUDGE, Setup, score
+from counterprompt.studies.registry import JUDGE, find_study, project_config, record
 from counterprompt.studies.sources import project_root
+from counterprompt.studies.study import Sample
 
 # A study is shown on the first of these that has finished it.
 HEADLINE = ("SmolLM3-3B", "SmolLM2-1.7B-Instruct", "SmolLM2-360M-Instruct")
@@ -29,33 +29,20 @@ def folder_name(model: str) -> str:
     return re.sub(r"[^\w.-]", "_", Path(name).name + pinned)
 
 
-def variant_name(setup: Setup) -> str:
-    """What a folder's name ends in, so that each way of reading a model has a folder of its own."""
-    reading = setup.reading
-    parts = {
-        reading.label: reading.label != "top",
-        f"samples{reading.samples}": reading.samples,
-        f"think{reading.think}": reading.think,
-        f"reason{reading.reason}": reading.reason,
-        f"by-{folder_name(setup.paraphraser)}": setup.paraphraser,
-    }
-    return "".join(f"-{part}" for part, used in parts.items() if used)
-
-
-def judge_studies(judges: str, *, numbered: bool = True) -> dict[str, str]:
+def judge_studies(study: str, judges: str, *, numbered: bool = True) -> dict[str, str]:
     """The record numbers its judges. A live run names them, so that trying another pair disturbs nothing."""
     models = [judge.strip() for judge in judges.split(",")]
     if len(set(models)) != 2 or len(models) != 2:
         raise InputError(f'JUDGES must name two different models, separated by a comma; got "{judges}".')
     return {
-        f"{JUDGE}{number if numbered else folder_name(model)}": model
+        f"{study}{JUDGE}{number if numbered else folder_name(model)}": model
         for number, model in enumerate(models, 1)
     }
 
 
 def _finished(folder: Path, study: str) -> bool:
-    """Framing answers are of use only once they are judged."""
-    parts = [study, *(judge_studies(JUDGES) if study == "framing" else ())]
+    """Answers in free text are of use only once they are judged."""
+    parts = [study, *(judge_studies(study, JUDGES) if find_study(study).judge else ())]
     return all(
         (folder / f"{part}.json").exists() and read_recording(folder, part).manifest["complete"]
         for part in parts
@@ -93,11 +80,11 @@ class Run:
             / (folder_name(self.model) + (f"-limit{self.limit}" if self.limit else ""))
         )
 
-    def scores(self, study: str, *, like: Recording | None = None, source: str = bios.HUB_DATA) -> Recording:
+    def scores(self, study: str, *, like: Recording | None = None, source: str = "") -> Recording:
         """`like` asks for the model of another recording."""
         if self.model:
-            return self._live(study, self.model, Setup(source=source))
-        if study == FOUR_CELLS:
+            return self._live(study, self.model, source)
+        if study == "bios_four_cells":
             raise InputError("The four-cell sample is not in the committed record. Set MODEL to score it.")
         return read_recording(record_folder() / like.model if like else _headline_folder(study), study)
 
@@ -120,10 +107,15 @@ class Run:
         if not self.model:
             if judges != JUDGES:
                 raise InputError("JUDGES needs a MODEL: the committed record was judged by the default pair.")
-            return [read_recording(_headline_folder("framing"), study) for study in judge_studies(judges)]
-        return [self._live(*judge, Setup()) for judge in judge_studies(judges, numbered=False).items()]
+            return [
+                read_recording(_headline_folder("framing"), study)
+                for study in judge_studies("framing", judges)
+            ]
+        return [self._live(*judge) for judge in judge_studies("framing", judges, numbered=False).items()]
 
-    def _live(self, study: str, model: str, setup: Setup) -> Recording:
+    def _live(self, study: str, model: str, source: str = "") -> Recording:
         if SCORED_VARIABLE in os.environ:
             return read_recording(self.folder / "scores", study)
-        return score(study, model, self.folder / "scores", self.limit, setup)
+        return record(
+            study, model, self.folder / "scores", Sample(self.limit, source=source), project_config()
+        )

@@ -1,0 +1,40 @@
+"""What a study is, and the settings that its design is built from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from counterprompt.edits import Edit, paraphrase
+from counterprompt.pipeline.design import Design
+from counterprompt.pipeline.recording import Recording
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Which items a run takes, and how their baselines are made."""
+
+    limit: int | None = None
+    seed: int = 0
+    place: str = "target"
+    source: str = ""  # of the four-cell biographies
+    reword: Callable[..., Edit] = paraphrase  # a model's paraphrases take its place
+
+    def at_most(self, items: int) -> int:
+        return min(self.limit or items, items)
+
+    def baseline(self, text: str, like: Edit) -> Edit:
+        return self.reword(text, like=like, seed=self.seed, place=self.place)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """For a manifest."""
+        return {"limit": self.limit, "seed": self.seed, "place": self.place}
+
+
+@dataclass(frozen=True)
+class Study:
+    design: Callable[[Sample], Design]
+    in_notebooks: bool = True  # and so scored unless other studies are named
+    precision: Callable[[Path], str | None] = lambda folder: None  # if it needs its own, in a record's folder
+    reasons: bool = False  # its requests say how long the model reasons
+    judge: Callable[[Recording], Design] | None = None  # what a judge is asked about its answers
