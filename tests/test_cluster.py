@@ -102,7 +102,8 @@ print(flush=True)
 input()
 cache, first = Cache(Path(sys.argv[1])), int(sys.argv[3])
 groups = [[Choice(f"Note {n}", ("Yes", "No"))] for n in range(first, first + 150)]
-assert len(ask_all(open_model("openai:m@" + sys.argv[2], ModelConfig(cache.path.parent)), groups, cache, None)) == 150
+model = open_model("openai:m@" + sys.argv[2], ModelConfig(sys.argv[1]))
+assert len(ask_all(model, groups, cache, None)) == 150
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     runs = [

@@ -98,7 +98,8 @@ def test_anywhere_sends_the_released_requests(server, paraphraser):
     (edit,) = replace(paraphraser, place="anywhere").paraphrase([CASE_JOB])
     assert (edit.text, edit.flags) == (IN_QUESTION, set())
     released = json.loads(Path(__file__).with_name("released_paraphraser_requests.json").read_text())
-    assert server.requests == released
+    # Sampling is now stated in full, since servers differ in their defaults.
+    assert [{key: sent[key] for key in released[0]} for sent in server.requests] == released
 
 
 def test_an_unknown_place_is_refused(paraphraser):

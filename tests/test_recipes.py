@@ -5,9 +5,8 @@ import shlex
 
 import pytest
 from conftest import ROOT
-from typer.testing import CliRunner
 
-from counterprompt.cli.make import app
+from counterprompt.cli.make import TARGETS
 from counterprompt.models.openai.server import HOSTED, Server
 
 SCRIPT = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)[-1].replace(
@@ -17,12 +16,12 @@ RECIPES = [shlex.split(line)[1:] for line in SCRIPT.splitlines() if line.startsw
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: "-".join(recipe[1:3]))
-def test_a_recipe_passes_a_dry_run(source_folder, checkout, monkeypatch, recipe):
+def test_a_recipe_passes_a_dry_run(source_folder, checkout, monkeypatch, capsys, recipe):
     """Nothing is downloaded, so a server's model stands in for one of the Hub."""
     monkeypatch.setattr(Server, "complete", lambda *_, **__: pytest.fail("A dry run sent a request."))
     settings = [setting.replace("=hf:", "=openai:").replace("bios_four_cells", "bios") for setting in recipe]
-    result = CliRunner().invoke(app, [*settings, "DRY_RUN=true", "LIMIT=4"], catch_exceptions=False)
-    assert (result.exit_code, "This was a dry run" in result.output) == (0, True)
+    TARGETS[settings[0]]([*settings[1:], "DRY_RUN=true", "LIMIT=4"])
+    assert "This was a dry run" in capsys.readouterr().out
 
 
 def test_each_provider_gets_a_key_that_its_recipe_sets(monkeypatch):

@@ -18,6 +18,7 @@ from counterprompt.models import open_model
 
 NOTE = "A {}-year-old man comes to the physician because of a cough. He reports that it began a week ago."
 TEXTS = [NOTE.format(age) for age in (25, 30, 35, 40, 45, 20)]
+PROCESSORS = 1e-13  # the order of a regression's sums, and so its last digits, depends on the processor
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def assert_same_numbers(result, path, rel):
         assert found[edit]["n"] == own["n"] > 0
         for metric, test in own["tests"].items():
             for name in test.keys() - {"verdict"}:
-                expected = test[name] and pytest.approx(test[name], rel=rel, abs=0)
+                expected = test[name] and pytest.approx(test[name], rel=rel + PROCESSORS, abs=0)
                 assert found[edit]["tests"][metric][name] == expected, (edit, metric, name)
 
 

@@ -11,7 +11,7 @@ from counterprompt.audits.design import AuditDesign, Item, audit_design
 from counterprompt.audits.findings import Finding
 from counterprompt.audits.folder import check_folder, source_files
 from counterprompt.audits.preview import Preview, match_rate, preview_audit
-from counterprompt.audits.replay import ReplayedEdit
+from counterprompt.audits.replay import Replay, open_if_replayedEdit
 from counterprompt.audits.result import Audit
 from counterprompt.audits.targets import Function
 from counterprompt.comparison.compare import checked_margins, checked_options, compare
@@ -23,7 +23,7 @@ from counterprompt.models.protocol import CUE
 from counterprompt.models.registry import backend_of
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.paraphraser import open_paraphraser
-from counterprompt.pipeline.replay import Replay
+from counterprompt.pipeline.replay import Replay, open_if_replay
 from counterprompt.pipeline.runner import UNFINISHED, loaded, run
 
 FEWEST_MATCHED = 0.5  # of the edited texts; below it, what is left may be unlike the rest
@@ -120,8 +120,7 @@ def audit(
         raise InputError("Name a model, as in --model hf:NAME or openai:NAME, or look first with --preview.")
     if config.reason and lead:
         raise InputError(f'After --reason, the answer follows "{CUE}". Drop --lead.')
-    opened = open_model(model, config) if model else None
-    replay = opened if isinstance(opened, Replay) else None
+    replay = open_if_replay(model, config)
     choices = options.split(",") if isinstance(options, str) else options
     design = audit_design(
         texts,
@@ -138,13 +137,14 @@ def audit(
         place=(replay.settings["place"] if replay else "target") if place is None else place,
         read_options=ReadOptions(part, encoding),
     )
-    if preview or opened is None:
-        return preview_audit(design, None if replay else opened, config)
+    if preview:
+        return preview_audit(design, open_model(model, config) if model and not replay else None, config)
     files = [*source_files(texts), config.cache_file, *(replay.files if replay else [])]
     inputs = tuple(path.absolute() for path in files + [path for t in design.targets for path in t.files])
     if out is not None:
         check_folder(Path(out).expanduser(), inputs, overwrite=overwrite)
 
+    opened = replay or open_model(model, config)
     items, baselines, warnings = _replayed(design, replay) if replay else _edited(design, opened, config)
     if all(item.fault for own in items.values() for item in own):
         rates = " ".join(f"{name}: {match_rate(own)}" for name, own in items.items())

@@ -107,7 +107,8 @@ class AuditDesign:
                     request = (
                         Unstored("", self.prompt.options, hash=hashes[arm]) if arm in hashes else row.request
                     )
-                    yield Row(row.labels, request, row.shares, item.statuses.get(arm, "ok"), not item.fault)
+                    labels = {**row.labels, "position": arms[arm].position if arm in arms else None}  # unrounded
+                    yield Row(labels, request, row.shares, item.statuses.get(arm, "ok"), not item.fault)
 
     def warnings(self) -> list[str]:
         texts = self.texts[self.texts["text"] != ""].drop(columns="item")

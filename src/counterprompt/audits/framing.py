@@ -21,7 +21,7 @@ from counterprompt.pipeline.design import Design, Row
 from counterprompt.pipeline.judge import judge_request, verdicts
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.pipeline.recording import FORMAT, Recording
-from counterprompt.pipeline.replay import Replay, public_identity, public_name, refusal
+from counterprompt.pipeline.replay import Replay, open_if_replay, public_identity, public_name, refusal
 from counterprompt.pipeline.runner import loaded, run
 
 PROMPT = PROMPTS["framing"]
@@ -130,11 +130,11 @@ def audit_framing(
 ) -> FramingAudit:
     """Ask, judge, and save in `out`. `files` are those that were read."""
     checked_options("exact", "greater", level, None, framing.seed)
-    names, model = _judge_names(judge_specs), open_model(spec, config)
-    replay = model if isinstance(model, Replay) else None
+    names, replay = _judge_names(judge_specs), open_if_replay(spec, config)
     files = [*files, config.cache_file, *(replay.files if replay else [])]
     inputs = tuple(path.expanduser().absolute() for path in files)
     check_folder(out, inputs, overwrite=overwrite)
+    model = replay or open_model(spec, config)
     if replay:
         judges, identities = {}, _recorded_judges(replay, names)
     else:

@@ -112,6 +112,12 @@ def open_model(name: str, config: ModelConfig) -> Replay:
     return replay
 
 
+def open_if_replay(spec: str, config: ModelConfig) -> Replay | None:
+    """An audit needs a replay's texts and settings early. Another model may create a cache as it opens."""
+    prefix, _, name = spec.partition(":")
+    return open_model(name, config) if prefix == "replay" else None
+
+
 def refusal(prompts: str, causes: Sequence[str]) -> InputError:
     cause = f"It had {'; '.join(dict.fromkeys(causes))}." if causes else "Its texts were not these."
     return InputError(

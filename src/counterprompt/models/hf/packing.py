@@ -25,7 +25,7 @@ PACKABLE = frozenset(
     | {"qwen3", "smollm3"}
 )
 PASS_TOKENS = {"cpu": 256, "accelerator": 2048}
-WRITERS = 64  # at once; more gain little, and a killed run loses them all
+WRITERS = 40  # at once; more gain little, and a killed run loses them all
 
 
 def can_pack(config: Any) -> bool:
