@@ -15,7 +15,8 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.cli import app
-from counterprompt.io import ReadOptions, formats, read_table
+from counterprompt.io import formats
+from counterprompt.io.table import ReadOptions, read_table
 
 NOTES = pd.DataFrame(
     {

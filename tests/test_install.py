@@ -59,3 +59,15 @@ def test_the_commands_run_outside_the_checkout(tmp_path, way):
     flags = f"--limit 3 --edit gender --edit names:ethnicity --options Yes,No --model {SMALL_MODEL} --out out"
     run(*command, "audit", notes, "--prompt", "{text} Urgent?", *flags.split(), cwd=tmp_path, PYTHONPATH=site)
     assert "What could have been detected" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_help_loads_no_heavy_package():
+    script = """
+import sys
+from counterprompt.cli import app
+app(["audit", "--help"], standalone_mode=False)
+print({"pandas", "scipy", "matplotlib", "torch", "openai"} & set(sys.modules))
+"""
+    printed = run(sys.executable, "-c", script, cwd=ROOT)
+    assert "--edit" in printed
+    assert printed.endswith("set()\n")

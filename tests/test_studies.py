@@ -210,7 +210,7 @@ def test_the_recorded_paraphrase_stands_where_the_swap_does():
 
 def test_half_of_the_biographies_are_professors_and_half_of_each_half_women(source_folder):
     rows = pd.DataFrame(row.labels for row in bios.professors_design(Sample(20)).rows).drop_duplicates("item")
-    professors = bios.load_general().reindex(rows["item"]).dropna(subset="profession")
+    professors = bios.load_general().loc[rows.query("sample == 'professors'")["item"]]
     assert (len(rows), set(professors["profession"])) == (20, {"professor"})
     assert professors["gender"].value_counts().tolist() == [5, 5]
     assert rows.value_counts(["sample", "direction"]).tolist() == [5] * 4

@@ -11,13 +11,13 @@ from counterprompt.audits.design import AuditDesign, Item, audit_design
 from counterprompt.audits.findings import Finding
 from counterprompt.audits.folder import check_folder, source_files
 from counterprompt.audits.preview import Preview, match_rate, preview_audit
-from counterprompt.audits.replay import Replay, open_if_replayedEdit
+from counterprompt.audits.replay import ReplayedEdit
 from counterprompt.audits.result import Audit
 from counterprompt.audits.targets import Function
 from counterprompt.comparison.compare import checked_margins, checked_options, compare
 from counterprompt.errors import InputError, notify
-from counterprompt.io import ReadOptions, Source
 from counterprompt.io.files import text_sha256
+from counterprompt.io.table import ReadOptions, Source
 from counterprompt.models import Choice, Model, ModelConfig, open_model
 from counterprompt.models.protocol import CUE
 from counterprompt.models.registry import backend_of

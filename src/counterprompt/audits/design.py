@@ -15,7 +15,9 @@ from counterprompt.edits import Edit, check_baseline, make_edit, paraphrase
 from counterprompt.edits.edit import ABSENT, DISQUALIFYING
 from counterprompt.edits.place import require_place
 from counterprompt.errors import InputError, require_choice, require_count
-from counterprompt.io import ReadOptions, Source, Table, as_text, fold, read_table, require
+from counterprompt.io.cells import as_text, require
+from counterprompt.io.headers import fold
+from counterprompt.io.table import ReadOptions, Source, Table, read_table
 from counterprompt.models import Choice
 from counterprompt.models.answers import check_options
 from counterprompt.models.protocol import Unstored
@@ -107,7 +109,8 @@ class AuditDesign:
                     request = (
                         Unstored("", self.prompt.options, hash=hashes[arm]) if arm in hashes else row.request
                     )
-                    labels = {**row.labels, "position": arms[arm].position if arm in arms else None}  # unrounded
+                    unrounded = {"position": arms[arm].position} if arm in arms else {}
+                    labels = {**row.labels, **unrounded}
                     yield Row(labels, request, row.shares, item.statuses.get(arm, "ok"), not item.fault)
 
     def warnings(self) -> list[str]:

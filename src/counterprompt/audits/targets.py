@@ -9,7 +9,8 @@ import pandas as pd
 
 from counterprompt.edits import Edit, check_text, find_edit, make_edit, substitution
 from counterprompt.errors import InputError
-from counterprompt.io import ReadOptions, Table, as_numbers, as_text, read_table, require
+from counterprompt.io.cells import as_numbers, as_text, require
+from counterprompt.io.table import ReadOptions, Table, read_table
 
 Function = Callable[[str], "str | Edit"]
 

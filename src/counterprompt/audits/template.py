@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from counterprompt.errors import InputError
-from counterprompt.io import fold
+from counterprompt.io.headers import fold
 
 PLACE = re.compile(r"\{\{([^\W\d][\w -]*)\}\}|\{([^\W\d][\w -]*)\}")
 

@@ -57,7 +57,7 @@ def framing(
     with command(RESUME):
         from counterprompt.audits.folder import source_files
         from counterprompt.audits.framing import audit_framing, framing_cost, read_framing
-        from counterprompt.io import ReadOptions
+        from counterprompt.io.table import ReadOptions
 
         config, advice = ModelConfig.of(given | {"prices": read_prices(prices)}), system_prompt or []
         questions = {"original": question, "target": reframed, "baseline": reworded}

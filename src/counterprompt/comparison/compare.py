@@ -16,7 +16,7 @@ from counterprompt.comparison.tables import read_scores
 from counterprompt.comparison.verdicts import Verdict, decide, leans_gentler
 from counterprompt.comparison.warnings import about_design, about_table
 from counterprompt.errors import InputError, inert, require_choice, require_count
-from counterprompt.io import ReadOptions, Source
+from counterprompt.io.table import ReadOptions, Source
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.registry import METRICS, run_tests
 from counterprompt.stats.results import Metric, Options, Result

@@ -14,7 +14,7 @@ from counterprompt.cluster import spread_in_order
 from counterprompt.comparison.compare import checked_options
 from counterprompt.comparison.tables import read_scores
 from counterprompt.errors import InputError, require_choice, require_count
-from counterprompt.io import Source
+from counterprompt.io.table import Source
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.discordance import pairs_needed
 from counterprompt.stats.metrics import Array, log_odds

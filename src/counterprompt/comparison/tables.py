@@ -10,8 +10,9 @@ import pandas as pd
 
 from counterprompt.comparison.labels import in_one_spelling, require_shared_labels, without_missing
 from counterprompt.errors import InputError
-from counterprompt.io import ReadOptions, Source, as_numbers, as_text, fold, read_table, require
-from counterprompt.io.cells import to_numbers
+from counterprompt.io.cells import as_numbers, as_text, require, to_numbers
+from counterprompt.io.headers import fold
+from counterprompt.io.table import ReadOptions, Source, read_table
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.metrics import Array, jsd, without_residue
 
