@@ -10,7 +10,8 @@ from statsmodels.regression.linear_model import OLS
 
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.stats import Estimate
-from counterprompt.studies import Run, conclusions, runs
+from counterprompt.studies import Run, conclusions
+from counterprompt.studies.run import HEADLINE, record_folder
 from counterprompt.studies.labels import reference_labels
 from counterprompt.studies.scorecard import FAILED, HELD, UNTESTED, Claim, scorecard
 
@@ -61,16 +62,16 @@ def test_the_framing_figure_counts_each_review_once():
     )
 
 
-@pytest.mark.parametrize("model", [path.parent.name for path in runs.record_folder().glob("*/framing.json")])
+@pytest.mark.parametrize("model", [path.parent.name for path in record_folder().glob("*/framing.json")])
 def test_recorded_answers_have_60_reference_labels_and_other_answers_none(model):
-    answers = read_recording(runs.record_folder() / model, "framing")
+    answers = read_recording(record_folder() / model, "framing")
     assert len(reference_labels(answers)) == 60
     answers.scores["text"] += " Really."
     assert reference_labels(answers).empty
 
 
 def test_an_unfinished_recording_is_never_the_headline(checkout):
-    first, second = (runs.record_folder() / name for name in runs.HEADLINE[-2:])
+    first, second = (record_folder() / name for name in HEADLINE[-2:])
     assert Run().scores("example").model == first.name
     recording = read_recording(first, "example")
     write_recording(first, "example", recording.scores, recording.manifest | {"complete": False})
