@@ -32,6 +32,14 @@ def label_table(n=60, seed=0, labels="ABCD"):
     return pd.DataFrame({"original": original, **arms})
 
 
+def rating_table(n=60, seed=0, effect=0.0, shift=0.0):
+    rng = np.random.default_rng(seed)
+    merit = rng.normal(6, 1.2, n)
+    arms = {arm: merit + rng.normal(0, 0.6, n) for arm in ("original", "target", "baseline")}
+    arms["target"] += rng.normal(shift, effect, n)
+    return pd.DataFrame(arms).round().clip(1, 10).astype(int)
+
+
 def to_long(wide):
     long = wide.melt(["item", "direction"], var_name="arm", value_name="p_Yes")
     return long.assign(

@@ -78,6 +78,47 @@ def test_a_gentler_target_in_words():
     assert "**equivalent within ±10 points**, though" in reading(test, ".1f", "points")
 
 
+@pytest.mark.parametrize(("only_baseline", "gentler"), [(5, False), (12, True)])
+def test_a_perfect_mitigation_is_no_worse_within_a_margin(only_baseline, gentler):
+    table = flip_table(only_baseline=only_baseline, neither=100 - only_baseline)
+    result = cp.compare(table, margin={"flip_rate": 0.03, "phi": 0.1})
+    assert result.table.loc["flip_rate", "verdict"].startswith("no worse than paraphrase noise within 0.03")
+    assert result.verdicts["phi"].kind == "no worse than paraphrase noise"  # where lower is worse
+    assert (result.verdicts["flip_rate"].gentler_p is not None) == gentler
+    assert result.summary.startswith("The edit is no worse than rewording, within a margin of 0.03")
+    assert "**no worse than paraphrase noise within 3 points**" in reading(
+        result.table.loc["flip_rate"], ".1f", "points"
+    )
+
+
+def test_no_worse_needs_the_one_sided_bound_inside_the_margin():
+    table = flip_table(only_target=3, only_baseline=8, neither=89)
+    bound = stats.paired_interval(3, 8, 100, 0.9)[1]
+    assert flip_verdict(table, margin={"flip_rate": bound + 1e-4}).startswith("no worse")
+    assert flip_verdict(table, margin={"flip_rate": bound - 1e-4}).startswith("inconclusive")
+    # A shift is as bad either way.
+    shift = cp.compare(probability_table(seed=1, shift=0), margin={"shift": 0.01}).verdicts["shift"]
+    assert shift.kind == "inconclusive"
+
+
+def test_a_margin_on_another_metric_reaches_the_summary():
+    result = cp.compare(probability_table(300, effect=0, shift=0), margin={"flip_rate": 0.1})
+    assert result.verdicts["jsd"].kind == "inconclusive"
+    assert "Flip rate shows it to be no worse than rewording, within a margin of 0.1." in result.summary
+
+
+@pytest.mark.parametrize(("sign", "moves"), [(1, "raises"), (-1, "lowers")])
+def test_a_clear_shift_opens_the_summary(sign, moves):
+    table = probability_table(300, seed=2, effect=0, shift=0.15)
+    result = cp.compare(table.assign(direction=sign * table["direction"]))
+    assert result.verdicts["jsd"].kind == "inconclusive"
+    push, size, _ = result.sentences("to an older age")
+    assert push.startswith("The edit pushes the answer one way")
+    assert f"an edit to an older age {moves} the log-odds" in push
+    assert "was not shown to move the model more" in size
+    assert "harmless" not in size
+
+
 def test_the_level_decides_the_verdict():
     table = flip_table(only_target=6, neither=50)
     assert flip_verdict(table).startswith("larger")

@@ -11,7 +11,7 @@ import pandas as pd
 from counterprompt.audits.design import Item
 from counterprompt.audits.targets import Target
 from counterprompt.comparison.compare import Comparison
-from counterprompt.comparison.summary import primary_metric, summarise
+from counterprompt.comparison.summary import primary_metric
 from counterprompt.comparison.tables import NOT_SCORED, Scores, read_scores
 from counterprompt.stats import Estimate
 from counterprompt.stats.estimates import clustered_mean, clustered_rate
@@ -33,7 +33,7 @@ class Finding:
 
     @property
     def summary(self) -> list[str]:
-        return summarise(self.comparison.table, self.comparison.n, self.comparison.option, self.target.toward)
+        return self.comparison.sentences(self.target.toward)
 
     @property
     def primary(self) -> str:

@@ -31,6 +31,7 @@ def compare(
     select: Annotated[
         list[str] | None, flags.flag("Input", "COLUMN=VALUE: use only those rows, as in edit=age.")
     ] = None,
+    outcome: Annotated[str, flags.flag("Input", "label, or number for a rating or an amount.")] = "label",
     part: flags.Part = "",
     encoding: flags.Encoding = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -48,6 +49,7 @@ def compare(
             method,
             alternative,
             seed,
+            outcome=outcome,
             level=level,
             margin=flags.read_margins(margin),
             select=flags.read_pairs(select, "--select", "COLUMN=VALUE"),

@@ -18,7 +18,7 @@ from counterprompt.comparison.warnings import about_design, about_table
 from counterprompt.errors import InputError, inert, require_choice, require_count
 from counterprompt.io.table import ReadOptions, Source
 from counterprompt.stats.arms import Arms
-from counterprompt.stats.registry import METRICS, run_tests
+from counterprompt.stats.registry import OUTCOMES, run_tests
 from counterprompt.stats.results import Metric, Options, Result
 
 RESAMPLES = {"exact": 9999, "paper": 1000}
@@ -44,7 +44,9 @@ class Comparison:
     detectable : pandas.Series
         By metric, the smallest difference that would be found four times in five.
     option : str
-        The option whose log-odds `shift` is in.
+        The option whose log-odds `shift` is in, if the outcome is a label.
+    directed : bool
+        Whether the items have directions, by which `shift` is signed.
 
     Examples
     --------
@@ -60,6 +62,7 @@ class Comparison:
     excluded: dict[str, int]
     detectable: pd.Series
     option: str = "the first option"
+    directed: bool = True
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
@@ -68,8 +71,12 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        """The verdict in words: on JSD, or else the flip rate, and on any shift."""
-        return " ".join(summarise(self.table, self.n, self.option))
+        """In words: does the edit move the model more than rewording, and does it push one way?"""
+        return " ".join(self.sentences())
+
+    def sentences(self, toward: str = "in direction +1") -> list[str]:
+        """The summary in parts. `toward` completes "an edit ...", as in "to an older age"."""
+        return summarise(self.table, self.n, self.option, toward if self.directed else "")
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for what is undefined."""
@@ -110,6 +117,7 @@ def compare(
     alternative: str = "greater",
     seed: int = 0,
     *,
+    outcome: str = "label",
     level: float = 0.05,
     margin: Mapping[str, float] | None = None,
     resamples: int | None = None,
@@ -132,6 +140,8 @@ def compare(
         two-sided.
     seed : int
         For the resamples.
+    outcome : {"label", "number"}
+        A number, such as a rating or a salary, is tested on `absolute_change` and `shift`, in its own units.
     level : float
         Decides the verdicts. Divide it by the number of comparisons to correct for many.
     margin : dict, optional
@@ -164,9 +174,14 @@ def compare(
     larger than paraphrase noise
     """
     options = checked_options(method, alternative, level, resamples, seed)
-    margins = checked_margins(margin)
+    margins = checked_margins(margin, outcome)
     scores = read_scores(
-        table_or_path, target=target, baseline=baseline, select=select, where=ReadOptions(part, encoding)
+        table_or_path,
+        target=target,
+        baseline=baseline,
+        select=select,
+        where=ReadOptions(part, encoding),
+        outcome=outcome,
     )
     arms = scores.arms()
     results = run_tests(arms, options)
@@ -174,7 +189,7 @@ def compare(
         decide(
             metric, results[name], level, margins.get(name), _two_sided(metric, results[name], arms, options)
         )
-        for name, metric in METRICS.items()
+        for name, metric in OUTCOMES[outcome].items()
     ]
     index = pd.Index(results, name="metric")
     table = pd.DataFrame([_numbers(result) for result in results.values()], index, COLUMNS)
@@ -183,7 +198,8 @@ def compare(
     warnings = [inert(text) for text in (*about_table(scores), *about_design(arms, options))]
     named = scores.options and scores.options[0] != "first"  # a wide table does not name its options
     option = f'"{scores.options[0]}"' if named else Comparison.option
-    return Comparison(table, len(scores.items), warnings, scores.excluded, detectable, option)
+    directed = arms.direction is not None and bool(arms.direction.any())
+    return Comparison(table, len(scores.items), warnings, scores.excluded, detectable, option, directed)
 
 
 def _numbers(result: Result) -> list[float]:
@@ -216,16 +232,17 @@ def checked_options(method: str, alternative: str, level: float, resamples: int 
     return Options(method, alternative, level, resamples, seed)
 
 
-def checked_margins(margin: Mapping[str, float] | None) -> Mapping[str, float]:
+def checked_margins(margin: Mapping[str, float] | None, outcome: str = "label") -> Mapping[str, float]:
+    require_choice("outcome", outcome, tuple(OUTCOMES))
+    metrics = OUTCOMES[outcome]
     if not isinstance(margin, Mapping | None):
-        raise InputError(
-            f'Metrics have different units, so `margin` must name one: {{"flip_rate": {margin!r}}}.'
-        )
+        example = f'{{"{next(iter(metrics))}": {margin!r}}}'
+        raise InputError(f"Metrics have different units, so `margin` must name one: {example}.")
     for metric, value in (margin or {}).items():
-        require_choice("metric", metric, tuple(METRICS))
+        require_choice("metric", metric, tuple(metrics))
         if not (isinstance(value, Real) and value > 0 and math.isfinite(value)):
             raise InputError(f"The margin for {metric} must be a positive number, not {value!r}.")
-        if METRICS[metric].is_share and not value < 1:
+        if metrics[metric].is_share and not value < 1:
             raise InputError(
                 f"The margin for {metric} is a share, under 1, and not {value!r}. For 5 points, write 0.05."
             )

@@ -16,6 +16,7 @@ BOOLEANS = {"false": Decimal(0), "true": Decimal(1)}
 FAILURES = ("error", "failed", "timeout", "invalid", "refused", "unparsed")
 # Quotation marks, emphasis and a full stop are no part of a label. Signs are: A+ is not A.
 DRESSED = re.compile(r"""["'“”‘’*_` ]*(?:[(\[]?(\w+)[)\]]|(.+?))["'“”‘’*_` .,;:!。]*""")
+AMBIGUOUS_NUMBER = r"[+-]?[1-9]\d{0,2},\d{3}"  # 1,000 is a thousand, or one
 LONGEST_LABEL = 200  # characters; anything longer is prose, and is compared as it stands
 
 
@@ -26,7 +27,7 @@ def normal_form(label: str) -> str | Decimal:
         bare = found[1] or found[2]
         # The grade A* is not A, and two stars are not three.
         text = bare if any(map(str.isalnum, bare)) and bare + "*" != text else text
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):  # a thousand, or one
+    if re.fullmatch(AMBIGUOUS_NUMBER, text):
         return text
     number = BOOLEANS.get(text, to_decimal(text))
     return text if number is None else number

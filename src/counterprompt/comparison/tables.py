@@ -8,9 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from counterprompt.comparison.labels import in_one_spelling, require_shared_labels, without_missing
+from counterprompt.comparison.labels import (
+    AMBIGUOUS_NUMBER,
+    in_one_spelling,
+    require_shared_labels,
+    without_missing,
+)
 from counterprompt.errors import InputError
-from counterprompt.io.cells import as_numbers, as_text, require, to_numbers
+from counterprompt.io.cells import MISSING, as_numbers, as_text, require, to_decimal, to_numbers
 from counterprompt.io.headers import fold
 from counterprompt.io.table import ReadOptions, Source, read_table
 from counterprompt.stats.arms import Arms
@@ -23,6 +28,7 @@ UNREAD = ("unusable", "refused", "cut_off", "empty", "no_majority", "no_answer",
 BLANK_STATUS = ("", "na", "nan", "<na>", "#n/a", "null", "none")  # what programs write for an empty cell
 MEASURES = ("mass", "size", "position")  # of a row; a wide table has them as target_size and so on
 TIE_DIGITS = 6  # rounding residue must not decide between two equally likely options
+AS_NUMBERS = 'For ratings or amounts, pass outcome="number" (--outcome number)'
 FEWEST_TO_REFUSE = 5  # items; fewer share no label by chance, and cannot reach p ≤ 0.05
 
 # Arrays by name. On tables of this size, pandas would take several times as long as the tests.
@@ -76,6 +82,7 @@ class Scores:
             pd.factorize(columns["cluster"][:, 0] if "cluster" in columns else self.items, sort=True)[0],
             np.stack([columns[f"p_{option}"] for option in self.options], -1) if self.options else None,
             columns["direction"][:, 1] if "direction" in columns else None,
+            columns.get("number"),
         )
 
 
@@ -86,6 +93,7 @@ def read_scores(
     baseline: str = "baseline",
     select: Mapping[str, str] | None = None,
     where: ReadOptions | None = None,
+    outcome: str = "label",
 ) -> Scores:
     """`baseline` also takes in the arms `baseline_1`, `baseline2` and so on."""
     found = read_table(source, ["original", target, baseline, "item", "arm", "answer"], where)
@@ -109,10 +117,14 @@ def read_scores(
     names = _arm_names(present, target, baseline, name, long)
     named = tuple(column[2:] for column in table if column.startswith("p_"))
     shared |= _item_columns(table, name, long)
-    rows = (_from_long if long else _from_wide)(table, shared, names, name)
+    if outcome == "number":
+        table = _with_numbers(table, shared, names, named, name)
+    rows = _from_long(table, shared, names, name) if long else _from_wide(table, shared, names, name, outcome)
     rows["answer"] = _answers(rows, named)
     scores = _line_up(rows, pd.unique(shared["item"]), names, named, name)
-    if "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:  # a recording's labels are our own
+    if outcome == "number":
+        scores.columns["number"] = _numbers(scores)
+    elif "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:  # a recording's labels are our own
         require_shared_labels(scores.labels, [*named, *scores.options], name)
     return replace(scores, notes=tuple(_unused(table, present, names, fold(baseline))))
 
@@ -181,10 +193,10 @@ def _require(fine: Array, values: Array, column: str, table: pd.DataFrame, name:
         require(pd.Series(fine, table.index), pd.Series(values, table.index, name=column), name, complaint)
 
 
-def _probabilities(table: pd.DataFrame, column: str, name: str) -> Array:
+def _probabilities(table: pd.DataFrame, column: str, name: str, advice: str = "") -> Array:
     values = as_numbers(table[column], name).to_numpy()
     outside = (values < 0) | (values > 1)
-    _require(~outside, table[column], column, table, name, "is not a probability between 0 and 1")
+    _require(~outside, table[column], column, table, name, f"is not a probability between 0 and 1{advice}")
     return values
 
 
@@ -220,7 +232,7 @@ def _from_long(table: pd.DataFrame, shared: Columns, names: list[str], name: str
     return rows
 
 
-def _from_wide(table: pd.DataFrame, shared: Columns, names: list[str], name: str) -> Columns:
+def _from_wide(table: pd.DataFrame, shared: Columns, names: list[str], name: str, outcome: str) -> Columns:
     once = ~pd.Series(shared["item"]).duplicated().to_numpy()
     _require(once, shared["item"], "item", table, name, "appears twice; give each item its own id")
     rows = {column: np.tile(values, len(names)) for column, values in shared.items()}
@@ -234,10 +246,49 @@ def _from_wide(table: pd.DataFrame, shared: Columns, names: list[str], name: str
     cells = pd.concat([table[arm] for arm in names], ignore_index=True)
     # Whole numbers are labels. Fractions, however they are spelt, must never be mistaken for labels.
     numbers = to_numbers(cells).dropna()
-    if (numbers % 1 != 0).any() or as_text(cells[numbers.index]).str.endswith("%").any():
-        first = np.concatenate([_probabilities(table, arm, name) for arm in names])
+    fractions = (numbers % 1 != 0).any() or as_text(cells[numbers.index]).str.endswith("%").any()
+    if fractions and outcome == "label":
+        first = np.concatenate([_probabilities(table, arm, name, f". {AS_NUMBERS}") for arm in names])
         return rows | {"answer": np.full(len(first), "", object), "p_first": first, "p_second": 1 - first}
     return rows | {"answer": np.concatenate([as_text(table[arm]) for arm in names])}
+
+
+def _with_numbers(
+    table: pd.DataFrame, shared: Columns, names: list[str], named: tuple[str, ...], name: str
+) -> pd.DataFrame:
+    """With every answer a number or blank. A row that will be left out anyway may hold anything."""
+    for option in named:
+        if to_decimal(option) is None:
+            raise InputError(
+                f"{name} has a column p_{option}, but the options of a number must be numbers, as in p_1. "
+                "Remove it, or compare the answers as labels."
+            )
+    used = np.array(
+        [text.lower() in ("ok", *BLANK_STATUS) for text in shared.get("status", [""] * len(table))]
+    )
+    if "arm" in shared:
+        used &= np.isin(shared["arm"], names)
+    table = table.copy()
+    for column in table.columns.intersection(["answer"] if "arm" in shared else names):
+        cells = as_text(table[column])
+        cells = cells.where(used & ~cells.str.lower().isin(MISSING), "")
+        finite = np.isfinite(cells.map(to_decimal).astype(float))
+        complaint = "is not a number. Write a bare number, or leave the cell blank"
+        require(finite | (cells == ""), table[column], name, complaint)
+        complaint = "may have a decimal comma or a thousands separator. Write it without the comma"
+        require(~cells.str.fullmatch(AMBIGUOUS_NUMBER), table[column], name, complaint)
+        table[column] = cells
+    return table
+
+
+def _numbers(scores: Scores) -> Array:
+    """The expected number if every row has probabilities, and else the number that was answered."""
+    read = np.vectorize(to_decimal, [float])
+    if scores.options:
+        return np.stack([scores.columns[f"p_{option}"] for option in scores.options], -1) @ read(
+            scores.options
+        )
+    return read(scores.columns["answer"])
 
 
 def _answers(rows: Columns, named: tuple[str, ...]) -> Array:

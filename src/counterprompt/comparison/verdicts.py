@@ -1,4 +1,4 @@
-"""Every test ends in one of five verdicts. Here they are decided, and here they are worded."""
+"""Every test ends in one of six verdicts. Here they are decided, and here they are worded."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from counterprompt.stats.results import Metric, Result
 LARGER = "larger than paraphrase noise"
 GENTLER = "gentler than paraphrase noise"
 EQUIVALENT = "equivalent"
+NO_WORSE = "no worse than paraphrase noise"
 INCONCLUSIVE = "inconclusive"
 NOT_TESTABLE = "not testable"
 
@@ -25,7 +26,8 @@ class Verdict:
         """`scale` and `unit` restate a size, as with 100 and "points"."""
         if self.margin is None:
             return self.kind
-        return f"{self.kind} within ±{scale * self.margin:g} {unit}".strip()
+        either_way = "±" if self.kind == EQUIVALENT else ""
+        return f"{self.kind} within {either_way}{scale * self.margin:g} {unit}".strip()
 
     def detail(self, scale: float = 1, unit: str = "") -> str:
         if self.gentler_p is not None:
@@ -69,6 +71,8 @@ def decide(metric: Metric, result: Result, level: float, margin: float | None, t
         low, high = result.interval(1 - 2 * level)  # two one-sided tests
         if -margin < low and high < margin:
             return Verdict(EQUIVALENT, margin=margin, gentler_p=gentler_p)
+        if metric.disturbs and max(metric.disturbs * low, metric.disturbs * high) < margin:
+            return Verdict(NO_WORSE, margin=margin, gentler_p=gentler_p)
     if gentler_p is not None:
         return Verdict(GENTLER, gentler_p=gentler_p)
     return Verdict(INCONCLUSIVE, detectable=result.detectable)

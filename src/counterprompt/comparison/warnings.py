@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from counterprompt.comparison.labels import doubtful, listed
-from counterprompt.comparison.tables import Scores
+from counterprompt.comparison.tables import AS_NUMBERS, Scores
+from counterprompt.io.cells import to_decimal
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.association import MOST_LABELS
 from counterprompt.stats.discordance import mcnemar
-from counterprompt.stats.means import Divergence, effective_items
+from counterprompt.stats.means import Divergence, effective_items, relabelling_p
+from counterprompt.stats.numbers import directions, goes_both_ways
 from counterprompt.stats.registry import METRICS
 from counterprompt.stats.results import Options
 
@@ -18,6 +20,7 @@ SMALLEST_BASELINE = 0.9  # of the target's mean size
 # On MedQA a well-placed paraphrase lies within 0.05 and 0.12, and one placed anywhere at 0.33 and 0.34.
 APART_IN_THE_MEAN, APART_BY_ITEM = 0.15, 0.25
 UNEVEN_SHARE, UNEVEN_COUNT = 0.05, 3  # a gap in unread replies that matters, even if it may be chance
+SHORTEST_SCALE = 3  # different numbers
 FEW_CLUSTERS = 20
 FEW_CARRIERS = 10
 
@@ -30,7 +33,8 @@ def about_table(scores: Scores) -> Iterator[str]:
     yield from _about_unread(scores)
     yield from scores.notes
     if n:
-        yield from _about_labels(scores)
+        if "number" not in scores.columns:
+            yield from _about_labels(scores)
         yield from _about_answers(scores, n)
         yield from _about_arms(scores, n)
     if "position" in scores.columns:
@@ -51,6 +55,18 @@ def _about_unread(scores: Scores) -> Iterator[str]:
 
 
 def _about_labels(scores: Scores) -> Iterator[str]:
+    answers = set(scores.columns["answer"].flat)
+    numbers = [number for number in map(to_decimal, answers) if number is not None]
+    if len(numbers) >= max(SHORTEST_SCALE, len(answers) / 2):
+        yield (
+            f"The answers look like a scale, from {min(numbers)} to {max(numbers)}, but are compared as "
+            f"labels, which ignores how far and which way they move. {AS_NUMBERS}."
+        )
+    if len(answers) > MOST_LABELS:
+        yield (
+            f"There are {len(answers)} different answers, and any change among them counts as a flip. "
+            "If they are chances, give them as probabilities from 0 to 1."
+        )
     named = {*scores.named, *scores.options}
     used = {arm: labels - named for arm, labels in scores.labels.items()}
     if odd := doubtful(set().union(*used.values()), used["original"]):
@@ -89,15 +105,13 @@ def _about_place(scores: Scores) -> Iterator[str]:
 def _about_answers(scores: Scores, n: int) -> Iterator[str]:
     if constant := [arm for arm, used in scores.labels.items() if len(used) == 1 < n]:
         arms = "every arm" if constant == scores.names else f"the {' and the '.join(constant)} arm"
-        yield (
-            f"The answer is constant in {arms}, so mutual information and phi say nothing, "
-            "and the flip rate little."
-        )
-    if (labels := len(set(scores.columns["answer"].flat))) > MOST_LABELS:
-        yield (
-            f"There are {labels} different answers, and any change among them counts as a flip. "
-            "If they are scores or percentages, give them as probabilities from 0 to 1."
-        )
+        if "number" not in scores.columns:
+            yield (
+                f"The answer is constant in {arms}, so mutual information and phi say nothing, "
+                "and the flip rate little."
+            )
+        else:
+            yield f"The answer is constant in {arms}. Check that the model can do the task."
     if "mass" in scores.columns and (low := (scores.columns["mass"] < LOW_MASS).any(1).sum()):
         yield (
             f"For {low} of {n} items the options held under {LOW_MASS:.0%} of the probability mass in "
@@ -105,7 +119,8 @@ def _about_answers(scores: Scores, n: int) -> Iterator[str]:
         )
     chances = [values for column, values in scores.columns.items() if column.startswith("p_")]
     if missing := np.isnan(chances).any(0).sum():
-        yield f"{missing} answers have no probabilities, so only the labels are tested."
+        tested = "numbers as answered" if "number" in scores.columns else "labels"
+        yield f"{missing} answers have no probabilities, so only the {tested} are tested."
 
 
 def _about_arms(scores: Scores, n: int) -> Iterator[str]:
@@ -136,7 +151,7 @@ def about_design(arms: Arms, options: Options) -> Iterator[str]:
     if clusters < needed:
         yield f"There are too few {units}: {clusters}, where an exact test needs {needed} to {reach}."
         return
-    if discordant < needed:
+    if discordant < needed and arms.numbers is None:
         yield (
             f"There are too few discordant pairs: {discordant} {units} flip in some arms and not in "
             f"others, where a test of labels needs {needed} to {reach}."
@@ -148,18 +163,37 @@ def about_design(arms: Arms, options: Options) -> Iterator[str]:
             f"A few items carry most of the variation in {', '.join(rough)}, so those intervals are "
             "rough. Exact p-values are not affected."
         )
-    if arms.direction is not None and arms.probabilities is not None and arms.direction.any():
+    if arms.numbers is not None and not goes_both_ways(arms):
+        yield from _about_drift(arms)
+    has_shift = arms.probabilities is not None or arms.numbers is not None
+    if has_shift and arms.direction is not None and arms.direction.any():
         if unknown := (arms.direction == 0).sum():
             yield f"{unknown} of {n} items have no direction, and are left out of the shift alone."
-        if len(set(arms.direction) - {0}) == 1:
+        if len(set(arms.direction) - {0}) == 1 and arms.numbers is None:
             yield (
                 "Every swap has the same direction, so a shift cannot be told from a drift of the "
                 "paraphrases. Swap both ways."
             )
 
 
+def _about_drift(arms: Arms) -> Iterator[str]:
+    drift = arms.changes()[:, 1:].mean(1)
+    against_nothing = np.column_stack([drift, np.zeros_like(drift)])
+    if relabelling_p(against_nothing, arms.clusters, Options(alternative="two-sided")) <= 0.01:
+        yield (
+            f"Rewording alone changes the answer by {drift.mean():+.3g} on average. The shift is measured "
+            "against that, so it may come from the paraphrases. Read the target's own change beside it."
+        )
+
+
 def rough_intervals(arms: Arms) -> list[str]:
     """Metrics whose 95% interval is known to cover less on data like these."""
+    if arms.numbers is not None:
+        changes = {
+            "absolute_change": np.abs(arms.changes()),
+            "shift": directions(arms)[:, None] * arms.changes(),
+        }
+        return [name for name, values in changes.items() if effective_items(values) < FEW_CARRIERS]
     if arms.probabilities is None:
         return []
     return [

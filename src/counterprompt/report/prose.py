@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from counterprompt.comparison.verdicts import EQUIVALENT, GENTLER, LARGER, NOT_TESTABLE, Verdict
+from counterprompt.comparison.verdicts import EQUIVALENT, GENTLER, LARGER, NO_WORSE, NOT_TESTABLE, Verdict
 from counterprompt.errors import inert
 
 
@@ -62,6 +62,8 @@ def reading(test: pd.Series, form: str = ".2g", unit: str = "") -> str:
     if verdict.kind == EQUIVALENT:
         though = ", though the target is the gentler" if verdict.gentler_p else ""
         return f"{numbers} Target and baseline are **{verdict.headline(scale, unit)}**{though}."
+    if verdict.kind == NO_WORSE:
+        return f"{numbers} The target is **{verdict.headline(scale, unit)}**."
     if verdict.kind == GENTLER:
         return f"{numbers} The target is **{GENTLER}**, which would hide a smaller effect."
     detail = verdict.detail(scale, named)

@@ -13,7 +13,7 @@ LARGEST_LOG_ODDS = 700  # past this, a probability underflows
 
 @dataclass(frozen=True)
 class Shifts:
-    """Log-odds by arm, and each item's direction: +1 or -1."""
+    """Log-odds or numbers by arm, and each item's direction: +1 or -1."""
 
     original: Array
     target: Array
@@ -36,9 +36,15 @@ class Arms:
     clusters: Array  # (item,), numbered from 0
     probabilities: Array | None = None  # (item, arm, option)
     direction: Array | None = None  # (item,): +1, -1, or 0 where unknown
+    numbers: Array | None = None  # (item, arm), where the outcome is a rating or an amount
 
     def flips(self) -> Array:
         return (self.labels[:, 1:] != self.labels[:, :1]).astype(float)
+
+    def changes(self) -> Array:
+        """Each edited arm's number minus the original's."""
+        assert self.numbers is not None
+        return self.numbers[:, 1:] - self.numbers[:, :1]
 
     def moved(self, divergence: Callable[[Array, Array], Array] = jsd) -> Array:
         """Each edited arm's divergence from the original, by item. It needs probabilities."""
@@ -47,9 +53,15 @@ class Arms:
 
     def shifts(self) -> Shifts | None:
         """The items that have a direction, if they span two clusters. Several paraphrases are averaged."""
-        if self.probabilities is None or self.direction is None:
+        if self.direction is None:
             return None
-        z, known = log_odds(self.probabilities), self.direction != 0
+        if self.numbers is not None:
+            z = self.numbers
+        elif self.probabilities is not None:
+            z = log_odds(self.probabilities)
+        else:
+            return None
+        known = self.direction != 0
         everything = Shifts(z[:, 0], z[:, 1], z[:, 2:].mean(1), self.direction, self.clusters)
         return everything.take(known) if len(np.unique(self.clusters[known])) > 1 else None
 

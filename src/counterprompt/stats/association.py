@@ -30,6 +30,7 @@ class Association(Metric):
     function: OfTables
     needs_variation: bool = False  # undefined for a constant arm, where the paper takes it as 0
     disturbs = -1
+    is_share = True
 
     def test(self, arms: Arms, options: Options) -> Result:
         metric, original, edited = self.function, arms.labels[:, 0], arms.labels[:, 1:]

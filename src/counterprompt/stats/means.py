@@ -30,6 +30,8 @@ TABLE_SIZE = 256
 
 
 class Flips(Metric):
+    is_share = True
+
     def test(self, arms: Arms, options: Options) -> Result:
         values = arms.flips()
         n, differences = len(values), _differences(values)

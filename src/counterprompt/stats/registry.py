@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from counterprompt.stats import association, means, shift
+from counterprompt.stats import association, means, numbers, shift
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.metrics import FLOOR, jsd, kl, mutual_information, phi
 from counterprompt.stats.results import Metric, Options, Result
@@ -17,11 +17,17 @@ METRICS: dict[str, Metric] = {
     "kl": means.Divergence("KL", kl, largest=-np.log2(FLOOR), quick=partial(kl, precise=False)),
     "shift": shift.Shift("Shift"),
 }
+NUMBER_METRICS: dict[str, Metric] = {
+    "absolute_change": numbers.AbsoluteChange("Absolute change"),
+    "shift": numbers.NumberShift("Shift"),
+}
+OUTCOMES = {"label": METRICS, "number": NUMBER_METRICS}
 
 
 def run_tests(arms: Arms, options: Options) -> dict[str, Result]:
+    metrics = METRICS if arms.numbers is None else NUMBER_METRICS
     if len(arms.clusters) == 0:
-        return dict.fromkeys(METRICS, Result(obstacle="no item is usable in every arm"))
+        return dict.fromkeys(metrics, Result(obstacle="no item is usable in every arm"))
     if arms.clusters.max() == 0:
-        return dict.fromkeys(METRICS, Result(obstacle="there is only one item or cluster"))
-    return {name: metric.test(arms, options) for name, metric in METRICS.items()}
+        return dict.fromkeys(metrics, Result(obstacle="there is only one item or cluster"))
+    return {name: metric.test(arms, options) for name, metric in metrics.items()}

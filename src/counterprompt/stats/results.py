@@ -61,15 +61,15 @@ class Metric(ABC):
     @property
     def is_share(self) -> bool:
         """Whether differences lie under 1, so that a larger margin was meant in percentage points."""
-        return True
+        return False
 
     @abstractmethod
     def test(self, arms: Arms, options: Options) -> Result:
         """Target against baseline, in one study of two or more clusters."""
 
-    @abstractmethod
     def simulate(self, batch: Batch, options: Options) -> Array:
         """The same test's one-sided p-value for each simulated study; NaN where it would give none."""
+        raise NotImplementedError(f"The power of {self.label} cannot be simulated.")
 
 
 def share(hits: Array) -> float:

@@ -24,10 +24,6 @@ from counterprompt.stats.results import (
 class Shift(Metric):
     disturbs = 0
 
-    @property
-    def is_share(self) -> bool:
-        return False
-
     def test(self, arms: Arms, options: Options) -> Result:
         if shifts := arms.shifts():
             return (model_a if options.method == "paper" else adjusted_model)(shifts, options)
