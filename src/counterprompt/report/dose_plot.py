@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from counterprompt.report.plots import COLOURS, FONT, titled_figure
+from counterprompt.report.plots import COLOURS, FONT, marker, titled_figure
 
 AXES = {"jsd": "Mean JSD from the original (bits)", "flip_rate": "Answers that flip"}
 
@@ -22,8 +22,7 @@ def dose_curve(values: pd.DataFrame, title: str, note: str) -> Figure:
         for row in rows.to_dict("records"):
             colour = COLOURS[row["role"]]
             ax.plot([row["size"]] * 2, [row["low"], row["high"]], color=colour, alpha=0.5)
-            marker = {"marker": "D", "markerfacecolor": "white"} if row["published"] else {"marker": "o"}
-            ax.plot(row["size"], row["value"], color=colour, markersize=8, **marker)
+            ax.plot(row["size"], row["value"], color=colour, **marker(row["published"]))
         # Names go above the data, to either side in turn, since two edits can be all but equally large.
         for place, row in enumerate(rows[rows["role"] == "target"].to_dict("records")):
             ax.annotate(
@@ -39,8 +38,7 @@ def dose_curve(values: pd.DataFrame, title: str, note: str) -> Figure:
             )
         ax.set_xscale("log")
         ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
-        ax.set_xlabel("Mean size of the edit (words and marks)", fontsize=FONT)
-        ax.set_ylabel(ylabel, fontsize=FONT)
+        ax.set(xlabel="Mean size of the edit (words and marks)", ylabel=ylabel)
         ax.set_xlim(0.7, 4 * rows["size"].max())
         if metric == "jsd":
             ax.set(yscale="log", ylim=(rows["value"].min() / 3, rows["high"].max() * 4))

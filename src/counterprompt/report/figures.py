@@ -6,14 +6,20 @@ import os
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from counterprompt.io.files import write_atomically
 
 # `make replicate` collects figures elsewhere until every notebook has succeeded.
 STAGING_VARIABLE = "COUNTERPROMPT_FIGURES"
+SAVED_DPI, SCREEN_DPI = 150, 85
 
 
 @dataclass(frozen=True)
@@ -27,17 +33,17 @@ class Figures:
         """The PNG carries its alt text as its description, where the site and the slides read it."""
         from IPython.display import display
 
-        alt = alt_text(figure)
+        alt, picture = alt_text(figure), _draw(figure, SAVED_DPI)
+        described = PngInfo()
+        described.add_text("Description", alt)
         self.save_table(name, values)
-        # No dates or versions in the files, so that a rebuild changes nothing.
-        self._write(f"{name}.pdf", _render(figure, format="pdf", metadata={"CreationDate": None}))
-        described = {"Software": None, "Description": alt}
-        self._write(f"{name}.png", _render(figure, format="png", dpi=150, metadata=described))
+        self._write(f"{name}.png", _png(picture, pnginfo=described, dpi=(SAVED_DPI, SAVED_DPI)))
+        self._write(f"{name}.pdf", _pdf(figure))
         if person_present():  # JupyterLab reads alt text only from HTML
             display({"text/html": image_tag(figure), "text/plain": alt}, raw=True)
             return
         metadata = {"image/png": {"alt": alt, "figure": name}}
-        display({"image/png": _preview(figure), "text/plain": alt}, metadata=metadata, raw=True)
+        display({"image/png": _base64(picture.reduce(2)), "text/plain": alt}, metadata=metadata, raw=True)
 
     def _write(self, name: str, content: str | bytes) -> None:
         write_atomically(Path(os.environ.get(STAGING_VARIABLE) or self.folder) / name, content)
@@ -62,15 +68,32 @@ def alt_text(figure: Figure) -> str:
 
 
 def image_tag(figure: Figure) -> str:
-    source = f"data:image/png;base64,{_preview(figure)}"
+    source = f"data:image/png;base64,{_base64(_draw(figure, SCREEN_DPI))}"
     return f'<img src="{source}" alt="{escape(alt_text(figure))}" style="max-width:100%">'
 
 
-def _preview(figure: Figure) -> str:
-    return base64.b64encode(_render(figure, format="png", dpi=85, metadata={"Software": None})).decode()
+def _draw(figure: Figure, dpi: int) -> Image.Image:
+    """`savefig` would draw twice, the first time only to lay the figure out."""
+    figure.set_dpi(dpi)
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def _render(figure: Figure, **settings: object) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, **settings)  # type: ignore[arg-type]
+def _pdf(figure: Figure) -> bytes:
+    """In the layout that it was last drawn in. With no date, so that a rebuild changes nothing."""
+    buffer, layout = io.BytesIO(), figure.get_layout_engine()
+    figure.set_layout_engine(None)
+    figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+    figure.set_layout_engine(layout)
     return buffer.getvalue()
+
+
+def _png(picture: Image.Image, **settings: Any) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "png", **settings)
+    return buffer.getvalue()
+
+
+def _base64(picture: Image.Image) -> str:
+    return base64.b64encode(_png(picture)).decode()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -18,6 +18,7 @@ COLOURS = {"target": TARGET, "baseline": BASELINE, "other": NEUTRAL, "difference
 LINE_COLOURS = ("#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", NEUTRAL)
 # A metric keeps its colour from figure to figure. KL is dashed, since it would hide JSD.
 METRIC_COLOURS = dict(zip(("flip rate", "JSD", "shift", "KL", "MI", "phi"), LINE_COLOURS, strict=True))
+RULE = "#BBBBBB"  # reference lines
 WIDTH, FONT = 10, 12
 
 
@@ -33,6 +34,8 @@ def titled_figure(
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=FONT - 1)
+        for label in (ax.xaxis.label, ax.yaxis.label):
+            label.set_fontsize(FONT)
     return figure, axes
 
 
@@ -44,6 +47,17 @@ def _even_lines(text: str, width: int) -> str:
 
 def _panels(values: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
     return list(values.groupby("panel", sort=False)) if "panel" in values else [("", values)]
+
+
+def marker(published: bool) -> dict[str, Any]:
+    """Published values are hollow diamonds, and ours are dots."""
+    shape = {"marker": "D", "markerfacecolor": "white"} if published else {"marker": "o"}
+    return {"markersize": 8, **shape}
+
+
+def _beside(ax: Any, point: tuple[float, float], text: str, colour: str = "black") -> None:
+    style = {"va": "center", "fontsize": FONT - 1, "color": colour}
+    ax.annotate(text, point, (9, 0), textcoords="offset points", annotation_clip=False, **style)
 
 
 def forest(
@@ -66,31 +80,17 @@ def forest(
     height = 1.7 + len(labels) * float(np.clip(4 / max(len(labels), 1), 0.23, 0.45))
     figure, axes = titled_figure(title, note, height, 1, len(panels), sharex=True, sharey=True)
     for ax, (name, rows) in zip(axes, panels, strict=True):
-        ax.axvline(reference, color="#BBBBBB", linewidth=1)
+        ax.axvline(reference, color=RULE, linewidth=1)
         for row in rows.to_dict("records"):
             y, colour = labels.index(row["label"]), COLOURS[row.get("role", "difference")]
             if np.isnan(row["value"]):
-                ax.annotate(
-                    "not testable",
-                    (reference, y),
-                    (5, 0),
-                    textcoords="offset points",
-                    va="center",
-                    color=NEUTRAL,
-                )
+                _beside(ax, (reference, y), "not testable", NEUTRAL)
                 continue
-            published = row.get("published", False)
             ax.plot([row["low"], row["high"]], [y, y], color=colour, linewidth=2)
-            face = "white" if published else colour
-            ax.plot(
-                row["value"], y, "D" if published else "o", color=colour, markerfacecolor=face, markersize=8
-            )
+            ax.plot(row["value"], y, color=colour, **marker(row.get("published", False)))
             if len(panels) == 1:
                 text = format(row["value"], ".1%" if percent else ".3g").replace("-", "−")
-                end = np.nanmax([row["high"], row["value"]])
-                ax.annotate(
-                    text, (end, y), (9, 0), textcoords="offset points", va="center", fontsize=FONT - 1
-                )
+                _beside(ax, (np.nanmax([row["high"], row["value"]]), y), text)
         ax.set_title(name, fontsize=FONT)
         ax.set_yticks(range(len(labels)), labels)
         ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -103,7 +103,7 @@ def forest(
         if percent:
             ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
     for ax in axes if len(panels) == 2 else [axes[len(axes) // 2]]:
-        ax.set_xlabel(xlabel, fontsize=FONT)
+        ax.set_xlabel(xlabel)
     return figure
 
 
@@ -119,47 +119,34 @@ def lines(
     colours = METRIC_COLOURS if known else dict(zip(names, cycle(LINE_COLOURS), strict=False))
     gap = 0.085 if rows == 1 else 0.11  # between labels
     for ax, (name, panel) in zip(axes, panels, strict=False):
-        ax.axhline(reference, color="#BBBBBB", linewidth=1)
+        ax.axhline(reference, color=RULE, linewidth=1)
         ends, place = panel.loc[panel["x"] == panel["x"].max()].sort_values("y"), -np.inf
-        for line, end in zip(ends["line"], ends["y"], strict=True):
+        for rank, (line, end) in enumerate(zip(ends["line"], ends["y"], strict=True), 1):
             points, colour = panel[panel["line"] == line], colours[line]
             ax.plot(points["x"], points["y"], "--" if line == "KL" else "-", color=colour, linewidth=2)
             band = points["y"] - 2 * points["error"], points["y"] + 2 * points["error"]
             ax.fill_between(points["x"], *band, color=colour, alpha=0.15, linewidth=0)
-            above = (ends["y"].to_numpy()[list(ends["line"]).index(line) + 1 :]).size
-            place = min(max(end, place + gap), 1.03 - gap * above)  # labels of lines that meet are spread out
-            ax.text(
-                1.02,
-                place,
-                line,
-                color=colour,
-                va="center",
-                fontsize=FONT - 1,
-                transform=ax.get_yaxis_transform(),
-            )
+            # The labels of lines that meet are spread out, leaving room for those above.
+            place = min(max(end, place + gap), 1.03 - gap * (len(ends) - rank))
+            _beside(ax, (panel["x"].max(), place), line, colour)
         ax.set(ylim=(0, 1.05), xmargin=0)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_title(name, fontsize=FONT)
     for ax in axes[-columns:]:
-        ax.set_xlabel(xlabel, fontsize=FONT)
+        ax.set_xlabel(xlabel)
     for ax in axes[::columns]:
-        ax.set_ylabel(ylabel, fontsize=FONT)
+        ax.set_ylabel(ylabel)
     return figure
 
 
 def dots(values: pd.DataFrame, title: str, xlabel: str, note: str) -> Figure:
     """A dot per value, with a row per label. Columns: label, value, role (a key of COLOURS)."""
-    rows = list(values.groupby("label", sort=False))
-    figure, (ax,) = titled_figure(title, note, 1.7 + 0.9 * len(rows), 1, 1)
-    for y, (_, row) in enumerate(rows):
-        # Neighbours in value get different heights, so that none hides another.
-        levels = min(len(row), 5)
-        offsets = 0.14 * (np.arange(len(row)) % levels - (levels - 1) / 2)
-        ax.plot(np.sort(row["value"]), y + offsets, "o", color=COLOURS[row["role"].iloc[0]], markersize=9)
-    ax.axvline(0, color="#BBBBBB", linewidth=1)
-    ax.set_yticks(range(len(rows)), [label for label, _ in rows])
-    ax.set_ylim(len(rows) - 0.4, -0.6)
-    ax.set_xlabel(xlabel, fontsize=FONT)
+    import seaborn  # slow to import, and only in the `notebooks` extra
+
+    figure, (ax,) = titled_figure(title, note, 1.7 + 0.9 * values["label"].nunique(), 1, 1)
+    seaborn.swarmplot(values, x="value", y="label", hue="role", palette=COLOURS, size=9, legend=False, ax=ax)
+    ax.axvline(0, color=RULE, linewidth=1)
+    ax.set(xlabel=xlabel, ylabel="")
     return figure
 
 
@@ -168,62 +155,38 @@ def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, no
 
     Columns: panel, row, group, column, state, p_value. `states` maps each state to its colour.
     """
-    panels = _panels(values)
-    rows, columns = (
-        list(values["row"].unique()),
-        list(dict.fromkeys(zip(values["group"], values["column"], strict=True))),
+    import seaborn
+
+    values = values.assign(
+        shade=values["state"].map(list(states).index), text=values["p_value"].map(_short_p)
     )
-    figure, axes = titled_figure(
-        title, note, 1.9 + (0.35 + 0.3 * len(rows)) * len(panels), len(panels), 1, sharex=True
-    )
+    panels, rows = _panels(values), values["row"].unique()
+    columns = pd.MultiIndex.from_frame(values[["group", "column"]]).unique()
+    height = 1.9 + (0.35 + 0.3 * len(rows)) * len(panels)
+    figure, axes = titled_figure(title, note, height, len(panels), 1, sharex=True)
+    groups = pd.Series(range(len(columns)), columns).groupby("group", sort=False)
+    style = {"cmap": list(states.values()), "vmin": 0, "vmax": len(states), "cbar": False, "linewidths": 2}
     for ax, (name, cells) in zip(axes, panels, strict=True):
-        for cell in cells.to_dict("records"):
-            x, y, colour = (
-                columns.index((cell["group"], cell["column"])),
-                rows.index(cell["row"]),
-                states[cell["state"]],
-            )
-            ax.add_patch(
-                Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=colour, edgecolor="white", linewidth=2)
-            )
-            p = cell["p_value"]
-            text = "–" if np.isnan(p) else f"{p:.4f}" if p < 0.01 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
-            ax.text(
-                x,
-                y,
-                text,
-                ha="center",
-                va="center",
-                fontsize=FONT - 2,
-                color="white" if colour == TARGET else "black",
-            )
-        ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5))
-        ax.set_yticks(range(len(rows)), rows)
-        ax.set_xticks(range(len(columns)), [column for _, column in columns], fontsize=FONT - 2)
+        shades, texts = (
+            cells.pivot(index="row", columns=["group", "column"], values=part).reindex(rows, columns=columns)
+            for part in ("shade", "text")
+        )
+        seaborn.heatmap(shades, annot=texts, fmt="", xticklabels=False, yticklabels=True, ax=ax, **style)
+        ax.vlines(groups.min(), 0, len(rows), color="white", linewidth=7)
+        ax.set(xlabel="", ylabel="")
         ax.set_title(name, loc="left", fontsize=FONT)
-        ax.spines[:].set_visible(False)
-        ax.tick_params(length=0)
-        for group in dict(columns):
-            places = [x for x, (own, _) in enumerate(columns) if own == group]
-            ax.axvline(places[0] - 0.5, color="white", linewidth=7)
-            if ax is axes[-1]:
-                ax.annotate(
-                    group,
-                    (float(np.mean(places)), 0),
-                    (0, -20),
-                    ("data", "axes fraction"),
-                    "offset points",
-                    ha="center",
-                    va="top",
-                    fontsize=FONT,
-                )
-    patches = [Patch(facecolor=colour, edgecolor="#BBBBBB", label=state) for state, colour in states.items()]
-    axes[0].legend(
-        handles=patches,
-        loc="lower right",
-        bbox_to_anchor=(1, 1 + 0.8 / len(rows)),
-        ncols=len(states),
-        frameon=False,
-        fontsize=FONT - 2,
-    )
+        ax.tick_params(length=0, labelrotation=0)
+    axes[-1].set_xticks(np.arange(len(columns)) + 0.5, columns.get_level_values("column"), fontsize=FONT - 2)
+    for group, middle in groups.mean().items():
+        place = (middle + 0.5, len(rows))
+        axes[-1].annotate(group, place, (0, -32), textcoords="offset points", ha="center", fontsize=FONT)
+    patches = [Patch(facecolor=colour, edgecolor=RULE, label=state) for state, colour in states.items()]
+    above = {"loc": "lower right", "bbox_to_anchor": (1, 1 + 0.8 / len(rows))}
+    axes[0].legend(handles=patches, ncols=len(states), frameon=False, fontsize=FONT - 2, **above)
     return figure
+
+
+def _short_p(p: float) -> str:
+    if np.isnan(p):
+        return "–"
+    return f"{p:.4f}" if p < 0.01 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
