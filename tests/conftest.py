@@ -1,5 +1,8 @@
+import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +25,7 @@ MARKS = {
     "page": "browser",
     "site": "browser",
     "server": "server",
+    "replicated": "notebooks",
 }
 
 
@@ -39,6 +43,14 @@ def ask_in_order(model, requests, cache):
 
 def fixture_table(name):
     return pd.read_csv(ROOT / "tests" / name, keep_default_na=False)
+
+
+def make(checkout, *arguments, **environment):
+    """The real Makefile, on the environment that is running the tests."""
+    shutil.copy(ROOT / "Makefile", checkout)
+    installed = [f"--old-file={sys.prefix}/.installed{extra}" for extra in ("", "-local", "-seminar")]
+    command = ["make", *installed, f"VENV={sys.prefix}", *arguments]
+    return subprocess.run(command, cwd=checkout, capture_output=True, text=True, env=os.environ | environment)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -63,6 +75,25 @@ def checkout(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data", ignore=shutil.ignore_patterns("raw"))
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def replicated(tmp_path_factory):
+    """A checkout after `make replicate` with no source, network or torch: the suite's one full run."""
+    checkout, absent = tmp_path_factory.mktemp("replicated"), tmp_path_factory.mktemp("absent")
+    shutil.copytree(ROOT / "data", checkout / "data", ignore=shutil.ignore_patterns("raw"))
+    (checkout / "notebooks").mkdir()
+    for path in (ROOT / "notebooks").glob("*.ipynb"):
+        notebook = json.loads(path.read_bytes())
+        for cell in notebook["cells"]:
+            cell.get("outputs", []).clear()  # or a notebook that was never run would pass on its old ones
+        (checkout / "notebooks" / path.name).write_text(json.dumps(notebook))
+    for package in ("torch", "transformers", "datasets", "openai"):
+        (absent / f"{package}.py").write_text("raise ImportError('must not be needed')")
+    path = os.pathsep.join([str(absent), str(ROOT / "src")])
+    result = make(checkout, "replicate", COUNTERPROMPT_MIRROR="", PYTHONPATH=path, HTTPS_PROXY="invalid://")
+    assert result.returncode == 0, result.stderr
+    return checkout
 
 
 @pytest.fixture(scope="session")

@@ -1,31 +1,23 @@
 """`make replicate`: the real notebooks, and small ones that fail."""
 
-import os
+import json
 import shutil
-import subprocess
-import sys
+from collections import Counter
 
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, SMALL_MODEL
+from conftest import ROOT, SMALL_MODEL, make
 from mock_server import completion
 
 from counterprompt import InputError
 from counterprompt.cli.settings import read_settings
+from counterprompt.io.files import file_sha256, write_atomically
 from counterprompt.studies import Run
-from counterprompt.studies.notebooks import notebook_defaults
+from counterprompt.studies.notebooks import notebook_defaults, run_notebooks
+from counterprompt.studies.sources import catalogue, fetch_json
 
-pytestmark = pytest.mark.notebooks
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-
-
-def make(checkout, *arguments, **environment):
-    """The real Makefile, on the environment that is running the tests."""
-    shutil.copy(ROOT / "Makefile", checkout)
-    installed = [f"--old-file={sys.prefix}/.installed{extra}" for extra in ("", "-local", "-seminar")]
-    command = ["make", *installed, f"VENV={sys.prefix}", *arguments]
-    return subprocess.run(command, cwd=checkout, capture_output=True, text=True, env=os.environ | environment)
 
 
 def write_notebook(checkout, name, *sources):
@@ -39,29 +31,37 @@ def write_notebook(checkout, name, *sources):
     return checkout / "notebooks" / name
 
 
-def test_replicate_rebuilds_the_committed_figures_without_sources_or_torch(checkout):
-    shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
-    (checkout / "absent").mkdir()
-    for package in ("torch", "transformers", "datasets", "openai"):
-        (checkout / "absent" / f"{package}.py").write_text("raise ImportError('must not be needed')")
-    offline = {
-        "COUNTERPROMPT_MIRROR": "",
-        "PYTHONPATH": str(checkout / "absent"),
-        "HTTPS_PROXY": "invalid://",
-    }
-    result = make(checkout, "replicate", **offline)
-    assert result.returncode == 0, result.stderr
-    assert not (checkout / "data" / "raw").exists()
-    names = [sorted(path.name for path in (root / "figures").iterdir()) for root in (checkout, ROOT)]
+def test_replicate_rebuilds_the_committed_figures_without_sources_or_torch(replicated):
+    assert not (replicated / "data" / "raw").exists()
+    names = [sorted(path.name for path in (root / "figures").iterdir()) for root in (replicated, ROOT)]
     assert names[0] == names[1]
     for path in (ROOT / "figures").glob("*.csv"):
         pd.testing.assert_frame_equal(
-            pd.read_csv(checkout / "figures" / path.name), pd.read_csv(path), rtol=1e-4, obj=path.name
+            pd.read_csv(replicated / "figures" / path.name), pd.read_csv(path), rtol=1e-4, obj=path.name
         )
 
 
+@pytest.fixture
+def short_sources(source_folder, checkout, monkeypatch):
+    """Few words of each abstract, and three types of question: whole, they are 95% of what a run reads."""
+    mirror, pins = checkout / "mirror", checkout / "data" / "sources.toml"
+    for name in catalogue():
+        write_atomically(mirror / name, (source_folder / name).read_bytes())
+    monkeypatch.setenv("COUNTERPROMPT_MIRROR", str(mirror))
+    names = ("framing/yun/reviews_100.json", "framing/yun/question_templates.json")
+    reviews, templates = map(fetch_json, names)
+    for trial in (trial for review in reviews for trial in review["Inputs"]):
+        trial["Abstract"] = trial["Abstract"][-100:]
+    few = {kind: templates[kind] for kind in ("effectiveness", "doctor", "multiturn")}
+    for name, content in zip(names, (reviews, few), strict=True):
+        whole = file_sha256(mirror / name)
+        write_atomically(mirror / name, json.dumps(content))
+        pins.write_text(pins.read_text().replace(whole, file_sha256(mirror / name)))
+
+
 @pytest.mark.model
-def test_a_live_run_leaves_the_record_alone(source_folder, checkout):
+@pytest.mark.notebooks
+def test_a_live_run_leaves_the_record_alone(short_sources, checkout):
     shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
 
     def committed():
@@ -97,9 +97,22 @@ def test_a_dry_run_sends_nothing_and_a_server_without_logprobs_stops_early(sourc
     result = make(checkout, "replicate", *settings)
     assert result.returncode
     assert "gave no probabilities on example" in result.stderr
-    assert 0 < len(server.requests) <= 21
+    asked = Counter(body["model"] for body in server.requests)
+    assert 0 < asked.pop("m") <= 21
+    assert asked == {"a": 1, "b": 1}  # each judge is tried before any answer is paid for
 
 
+@pytest.mark.notebooks
+def test_a_notebook_sees_nothing_of_the_one_before(tmp_path):
+    first = write_notebook(tmp_path, "00.ipynb", "import os; left = 1; os.chdir('..')")
+    second = write_notebook(tmp_path, "01.ipynb", "import os; print('left' in dir(), os.getcwd(), TAG)")
+    run_notebooks([first, second], {"TAG": "b"}, tmp_path / "out")
+    cells = nbformat.read(tmp_path / "out" / "notebooks" / second.name, 4).cells
+    assert cells[-1].outputs[0].text == f"False {second.parent.resolve()} b\n"
+    assert [cell.execution_count for cell in cells] == [1, 2, 3]
+
+
+@pytest.mark.notebooks
 @pytest.mark.parametrize("failure", ["1 / 0", "import sys; sys.exit(0)"])
 def test_a_failing_cell_fails_every_time_and_leaves_nothing(checkout, failure):
     saving = (

@@ -1,23 +1,22 @@
 """Every notebook is a chapter, whose exercises can be solved and whose checks can fail."""
 
 import re
-import shutil
+import subprocess
+import sys
 
 import nbformat
 import numpy as np
 import pandas as pd
-import papermill
 import pytest
 from conftest import ROOT
 from PIL import Image
 
 import counterprompt as cp
+from counterprompt.report.figures import STAGING_VARIABLE
 from counterprompt.seminar import flawed
-from counterprompt.seminar.checks import RIGHT, UNANSWERED, WRONG, every_key, mark
-from counterprompt.seminar.pictures import figure_name
-from counterprompt.seminar.student import student_copy
-from counterprompt.seminar.text_explorer import LONGEST, text_page
-from counterprompt.studies.notebooks import notebook_defaults
+from counterprompt.seminar.checks import KEYS, RIGHT, UNANSWERED, WRONG, mark
+from counterprompt.seminar.explorers import LONGEST, text_page
+from counterprompt.seminar.site import OWN_FIGURES, student_copy
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
 SECTIONS = ["What you will learn", "What this does not show", "Key ideas", "Exercises", "References"]
@@ -66,44 +65,47 @@ def test_an_exercise_is_a_task_a_start_and_a_solution(path):
 
 def test_each_key_has_one_exercise():
     names = [CHECK.search(start.source)[1] for path in NOTEBOOKS for _, start, _ in exercises(path)]
-    assert sorted(names) == sorted(every_key())
+    assert sorted(names) == sorted(KEYS)
     assert len(names) >= 18
 
 
-@pytest.mark.notebooks
 @each_notebook
-def test_the_student_copy_runs_and_then_every_solution_is_right(path, checkout):
-    """One kernel does both: the whole student copy first, then each exercise with its solution."""
-    student = student_copy(nbformat.read(path, 4))
-    solutions = [solution.source for _, _, solution in exercises(path)]
-    assert not any(solution in cell.source for solution in solutions for cell in student.cells)
-    assert not any(tagged(cell, "solution") or cell.get("outputs") for cell in student.cells)
+def test_every_exercise_starts_unanswered_and_its_solution_is_right(path, replicated):
+    for _, start, solution in exercises(replicated / "notebooks" / path.name):
+        assert reply(start).startswith(UNANSWERED)
+        assert reply(solution).startswith(RIGHT)
 
-    length, folder = len(student.cells), checkout / "site" / "student"
-    for _, start, solution in exercises(path):
-        student.cells += [nbformat.v4.new_code_cell(cell.source) for cell in (start, solution)]
+
+@each_notebook
+def test_the_student_copy_is_the_chapter_without_its_solutions(path):
+    """The chapter runs, so its copy does too unless it needs a name that only a solution defines."""
+    student = student_copy(path)
+    code = [cell.source.removeprefix(OWN_FIGURES) for cell in student.cells if cell.cell_type == "code"]
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert code == [cell.source for cell in cells if not tagged(cell, "solution")]
+    assert not any(solution.source in source for _, _, solution in exercises(path) for source in code)
+    assert not any(cell.get("outputs") for cell in student.cells)
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F821", "-"]
+    undefined = subprocess.run(command, input="\n".join(code), capture_output=True, text=True)
+    assert undefined.returncode == 0, undefined.stdout
+
+
+@each_notebook
+def test_the_student_copy_saves_figures_beside_itself(path, checkout, monkeypatch):
+    folder, names = checkout / "site" / "student", {}
     folder.mkdir(parents=True)
-    shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
-    nbformat.write(student, folder / path.name)
-    quick = {
-        name: value
-        for name, value in {"EFFECTS": 2, "SIMULATIONS": 20}.items()
-        if name in notebook_defaults(path)
-    }
-    cells = papermill.execute_notebook(folder / path.name, None, quick, progress_bar=False, cwd=folder).cells
-    cells = [cell for cell in cells if not tagged(cell, "injected-parameters")]
-
-    starts = [cell for cell in cells[:length] if tagged(cell, "exercise") and cell.cell_type == "code"]
-    assert [reply(cell).startswith(UNANSWERED) for cell in starts] == [True] * len(solutions)
-    assert [reply(cell)[: len(RIGHT)] for cell in cells[length + 1 :: 2]] == [RIGHT] * len(solutions)
-    assert not (checkout / "figures").exists()
-    drawn = {figure_name(output) for cell in cells for output in cell.get("outputs", [])} - {""}
-    assert {file.stem for file in folder.glob("student_figures/*.png")} == drawn
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv(STAGING_VARIABLE, "")  # so that the copy's own setting is undone afterwards
+    code = (cell.source for cell in student_copy(path).cells if cell.cell_type == "code")
+    while "figures" not in names:
+        exec(next(code), names)
+    names["figures"].save_table("mine", pd.DataFrame())
+    assert list(checkout.rglob("mine.csv")) == [folder / "student_figures" / "mine.csv"]
 
 
-@pytest.mark.parametrize("name", every_key())
+@pytest.mark.parametrize("name", KEYS)
 def test_a_check_rejects_tempting_and_senseless_answers(name):
-    key = every_key()[name]()
+    key = KEYS[name]()
     assert key.wrong
     senseless = [None, "", "no idea", True, -7, np.nan, [], [[1]], {}, np.ones(3), pd.DataFrame(), lambda: 1]
     for answer in [*key.wrong, *senseless]:

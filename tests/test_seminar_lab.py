@@ -14,7 +14,7 @@ import nbformat
 import pytest
 from conftest import ROOT
 
-from counterprompt.seminar.student import student_copy
+from counterprompt.seminar.site import student_copy
 
 pytest_plugins = ["browser"]
 pytestmark = pytest.mark.notebooks
@@ -57,7 +57,7 @@ def lab(checkout, page):
     )
 
     def run(source, only=""):
-        student = student_copy(nbformat.read(source, 4))
+        student = student_copy(source)
         student.cells = [cell for cell in student.cells if re.search(only, cell.source)]
         student.cells.append(nbformat.v4.new_code_cell('say("The " + "end.")'))
         nbformat.write(student, checkout / "notebooks" / source.name)

@@ -1,9 +1,11 @@
 """`make seminar`'s site, built from a scratch copy and opened from disk in Chromium."""
 
+import inspect
 import re
 import shutil
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -13,10 +15,9 @@ import pytest
 from bs4 import BeautifulSoup
 from conftest import ROOT
 
+import counterprompt as cp
 from counterprompt import InputError
-from counterprompt.seminar.building import build_site
-from counterprompt.seminar.pictures import markdown_image
-from counterprompt.seminar.student import write_student_copies
+from counterprompt.seminar.site import build_site, markdown_image, write_student_copies
 
 pytest_plugins = ["browser"]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
@@ -39,13 +40,17 @@ def site(tmp_path_factory):
     return root / "site"
 
 
+def read_page(path):
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
 def local_path(page, link):
     return (page.parent / url2pathname(link.path)).resolve() if link.path else page
 
 
 def test_every_link_leads_somewhere_and_every_page_is_linked(site):
     pages = [path for path in site.rglob("*.html") if "_static" not in path.parts]
-    soups = {path: BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser") for path in pages}
+    soups = {path: read_page(path) for path in pages}
     reached = set()
     for path, soup in soups.items():
         for tag in soup.select("[href], [src]"):
@@ -63,6 +68,17 @@ def test_every_link_leads_somewhere_and_every_page_is_linked(site):
     wanted |= {site / "slides" / f"{path.stem}.html" for path in DECKS}
     assert wanted <= reached
     assert not (site / "stale.html").exists()
+
+
+def test_the_api_reference_describes_every_public_name(site):
+    index, api = read_page(site / "index.html"), read_page(site / "api.html")
+    assert index.select('article p a[href="api.html"]')
+    for name in [*cp.__all__, "stats.correct"]:
+        public, signature = attrgetter(name)(cp), api.find(id=f"counterprompt.{name}")
+        opening = inspect.getdoc(public).partition("\n")[0].replace("`", "")
+        assert opening in signature.find_next_sibling("dd").get_text(), name
+        if inspect.isfunction(public):
+            assert all(each in signature.get_text() for each in inspect.signature(public).parameters)
 
 
 def test_links_in_the_student_copies_lead_somewhere(site):
@@ -112,6 +128,7 @@ def test_a_deck_turns_and_every_slide_fits(site, page, deck):
         assert width <= 1280 and height <= 720, f"slide {number + 1} is {width} by {height}"
 
 
+@pytest.mark.browser
 def test_a_broken_link_fails_the_build_and_leaves_the_old_site(tmp_path):
     shutil.copytree(ROOT / "seminar" / "sphinx", tmp_path / "seminar" / "sphinx")
     (tmp_path / "seminar" / "sphinx" / "index.md").write_text("# Front\n\n[Gone](nowhere.md)\n")

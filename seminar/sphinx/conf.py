@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 project = html_title = "counterprompt seminar"
-extensions = ["myst_nb", "sphinx_revealjs"]
+extensions = ["myst_nb", "sphinx_revealjs", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 # Decks and linked pages are in no table of contents, and a code block needs no colours.
 suppress_warnings = ["toc.not_included", "misc.highlighting_failure"]
 
@@ -14,6 +14,11 @@ nb_execution_mode = "off"
 nb_code_prompt_show, nb_code_prompt_hide = "Show code", "Hide code"
 nb_mime_priority_overrides = [("revealjs", "text/html", 10)]
 smartquotes = False  # it would turn --flag into a dash
+
+default_role = "literal"  # docstrings mark code with single backticks
+autodoc_typehints = "none"  # the docstrings say in words what each parameter takes
+maximum_signature_line_length = 88
+napoleon_use_ivar = True
 
 # Of MathJax we take the one file that needs no fonts, and not the extension's 24 MB.
 mathjax_path = "tex-svg.js"

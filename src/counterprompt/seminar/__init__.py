@@ -2,7 +2,6 @@
 
 from counterprompt.seminar import flawed
 from counterprompt.seminar.checks import check
-from counterprompt.seminar.power_explorer import explore_power
-from counterprompt.seminar.text_explorer import explore_text
+from counterprompt.seminar.explorers import explore_power, explore_text
 
 __all__ = ["check", "explore_power", "explore_text", "flawed"]

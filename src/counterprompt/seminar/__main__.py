@@ -1,22 +1,15 @@
-"""What `make seminar` runs."""
+"""What `make seminar` runs. With --students, as `make lab` runs it, only the student copies are written."""
 
-import typer
+import sys
 
 from counterprompt.errors import exit_on_input_error
-from counterprompt.seminar.building import build_site
+from counterprompt.seminar.site import build_site, chapters, write_student_copies
 from counterprompt.studies.sources import project_root
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-
-
-@app.command()
-def build() -> None:
-    """Build site/ from the committed notebooks, without running them."""
-    for path in build_site(project_root()):
+with exit_on_input_error():
+    root = project_root()
+    if "--students" not in sys.argv:
+        build_site(root)
+        print("Wrote site/. Open site/index.html.")
+    for path in write_student_copies(chapters(root), root / "site" / "student"):
         print(f"Kept site/student/{path.name}, which has been edited. Delete it to get a fresh copy.")
-    print("Wrote site/. Open site/index.html.")
-
-
-if __name__ == "__main__":
-    with exit_on_input_error():
-        app()

@@ -1,0 +1,181 @@
+"""Two things to play with in JupyterLab: a text with its edits, and simulated power."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import counterprompt as cp
+from counterprompt.edits import Edit
+from counterprompt.edits.differences import as_html, pieces
+from counterprompt.errors import InputError
+from counterprompt.report import Figures, lines, say
+from counterprompt.report.figures import image_tag, person_present
+from counterprompt.report.plots import FONT, titled_figure
+
+LONGEST = 5000  # characters; the page is redrawn at every key
+COLUMNS = 88  # of a fixed-width font, so that a word's place follows from a count of letters
+STYLES: dict[str, dict[str, object]] = {
+    "same": {},
+    "del": {"bbox": {"facecolor": "#FBDCC8", "linewidth": 0, "pad": 1}},
+    "ins": {"bbox": {"facecolor": "#C9E6F7", "linewidth": 0, "pad": 1}, "fontweight": "bold"},
+}
+
+EFFECTS = [step / 10 for step in range(11)]
+NOISES = [0.1, 0.25, 0.5, 0.75, 1.0]
+ITEMS = [20, 50, 100, 200, 500, 1000]
+SIMULATIONS, RESAMPLES = 400, 399  # few enough for a slider to keep up
+NAMES = {"flip_rate": "flip rate", "jsd": "JSD", "shift": "shift"}
+START: dict[str, Any] = {"kind": "spread", "effect": 0.4, "noise": 0.5, "items": 100}
+
+# A saved notebook keeps no widget. The still picture shows while there are none, and hides the error.
+STILL_OR_LIVE = """<style>
+.jp-OutputArea:has(.explorer) > .jp-OutputArea-child:not(:last-child),
+.jp-OutputArea:has(.still) > .jp-OutputArea-child:last-child:not(:has(.explorer)) { display: none; }
+</style><em class="still">This is a still picture. Run the cell to get the controls.</em>"""
+
+
+def explore_text(text: str, figures: Figures) -> None:
+    """A text box in JupyterLab. In a rebuild, the figure `text_explorer` for the starting `text`."""
+    import ipywidgets
+
+    def controls() -> dict[str, Any]:
+        return {
+            "text": ipywidgets.Textarea(text, description="your text", rows=5),
+            "seed": ipywidgets.IntSlider(0, max=20, description="paraphrase seed"),
+            "names": ipywidgets.Checkbox(False, description="swap the first name too"),
+        }
+
+    figures.save("text_explorer", *text_figure(text))
+    _show_controls(controls, text_page)
+
+
+def explore_power(figures: Figures) -> None:
+    """Sliders in JupyterLab. In a rebuild, the figure `power_explorer` at their starting values."""
+    import ipywidgets
+
+    def controls() -> dict[str, Any]:
+        return {"kind": ipywidgets.Dropdown(options=["spread", "shift"], description="kind of effect")} | {
+            name: ipywidgets.SelectionSlider(
+                options=stops, value=START[name], description=name, continuous_update=False
+            )
+            for name, stops in {"effect": EFFECTS, "noise": NOISES, "items": ITEMS}.items()
+        }
+
+    figures.save("power_explorer", *power_figure(**START))
+    _show_controls(controls, lambda **settings: image_tag(power_figure(**settings)[0]))
+
+
+def _show_controls(make_controls: Callable[[], Mapping[str, Any]], page: Callable[..., str]) -> None:
+    """Whenever a control changes, `page` gets the value of each by name, and returns the HTML to show."""
+    if not person_present():  # widgets are stored under random ids, so a rebuild makes none
+        say("*This is a still picture. Run the cell in JupyterLab to get the controls.*")
+        return
+    import ipywidgets
+    from IPython.display import HTML, display
+
+    controls, view = make_controls(), ipywidgets.HTML()
+
+    def redraw(_: object = None) -> None:
+        try:
+            view.value = page(**{name: control.value for name, control in controls.items()})
+        except InputError as error:  # an error in a callback would reach only the log
+            view.value = f"<p>{escape(str(error))}</p>"
+
+    for control in controls.values():
+        control.style.description_width = "9em"
+        control.layout.width = "min(100%, 55em)"
+        control.observe(redraw, "value")
+    redraw()
+    display(HTML(STILL_OR_LIVE), ipywidgets.VBox([*controls.values(), view]).add_class("explorer"))
+
+
+@lru_cache(maxsize=1024)
+def simulated_power(kind: str, effect: float, noise: float, items: int) -> pd.DataFrame:
+    """`kind` is "spread" or "shift". The log-odds are made up: normal, with a spread of 1.5."""
+    spread, shift = (effect, 0.0) if kind == "spread" else (0.0, effect)
+    logits = np.random.default_rng(0).normal(0, 1.5, 2000)
+    return cp.power(
+        logits, spread, noise, SIMULATIONS, RESAMPLES, "exact",
+        shift=shift, labels="top", items=items, metrics=list(NAMES),
+    )  # fmt: skip
+
+
+def power_figure(kind: str, effect: float, noise: float, items: int) -> tuple[Figure, pd.DataFrame]:
+    curves = {size: simulated_power(kind, size, noise, items) for size in EFFECTS}
+    values = pd.concat(curves, names=["x"]).reset_index().rename(columns={"power": "y"})
+    values["line"] = values.pop("metric").map(NAMES)
+    found = ", ".join(f"{NAMES[metric]} {share:.0%}" for metric, share in curves[effect]["power"].items())
+    title = f"Power for a {kind} of {effect:g} at noise {noise:g}, with {items} items: {found}"
+    note = f"""Simulated from made-up log-odds: exact tests at level 0.05, top labels, {SIMULATIONS}
+        simulations a point. Bands are two standard errors. The grey line is 80%."""
+    figure = lines(values, title, f"Effect ({kind} in log-odds)", "Power", note, reference=0.8)
+    figure.axes[0].axvline(effect, color="black", linestyle=":", linewidth=1.5)
+    return figure, values
+
+
+def both_edits(text: str, names: bool, seed: int) -> dict[str, Edit]:
+    if not text.strip():
+        raise InputError("Type or paste a text about one person.")
+    if len(text) > LONGEST:
+        raise InputError(f"This text has {len(text):,} characters. The explorer takes {LONGEST:,}.")
+    target = cp.swap_gender(text, names=names)
+    if not target.changed:
+        raise InputError('There is nothing to swap. Give the subject a gender, as in "a woman" or "he".')
+    return {"target": target, "baseline": cp.paraphrase(text, like=target, seed=seed)}
+
+
+def heading(arm: str, edit: Edit) -> str:
+    flags = f"; flagged {', '.join(sorted(edit.flags))}" if edit.flags else ""
+    kind = "Target: gender swap" if arm == "target" else "Baseline: paraphrase"
+    return f"{kind} of size {edit.size}{flags}"
+
+
+def outcome(edits: dict[str, Edit]) -> str:
+    if all(edit.status == "ok" for edit in edits.values()):
+        return "The paraphrase matches the swap in size, and passes the checks"
+    return "The paraphrase fails a check, so an audit would leave this text out of every arm"
+
+
+def text_page(text: str, names: bool = False, seed: int = 0) -> str:
+    edits = both_edits(text, names, seed)
+    parts = [
+        f"<b>{escape(heading(arm, edit))}</b><br>{as_html(text, edit.text)}" for arm, edit in edits.items()
+    ]
+    return "".join(
+        f'<p style="line-height:1.6;max-width:55em">{part}</p>' for part in [*parts, f"{outcome(edits)}."]
+    )
+
+
+def text_figure(text: str) -> tuple[Figure, pd.DataFrame]:
+    edits = both_edits(text, False, 0)
+    blocks = {heading(arm, edit): list(_laid_out(text, edit.text)) for arm, edit in edits.items()}
+    note = "Orange words, in brackets, are taken out. Blue ones, in bold, are put in. No model is run."
+    rows = sum(words[-1][1] + 2.5 for words in blocks.values())
+    figure, (ax,) = titled_figure(outcome(edits), note, 0.7 + 0.28 * rows, 1, 1)
+    ax.set(xlim=(0, COLUMNS), ylim=(rows - 1, -1))
+    ax.set_axis_off()
+    top = 0.0
+    for title, words in blocks.items():
+        ax.text(0, top, title, fontsize=FONT + 1, fontweight="bold")
+        for column, row, word, kind in words:
+            style = {"family": "DejaVu Sans Mono", "fontsize": FONT + 1, "parse_math": False, **STYLES[kind]}
+            ax.text(column, top + row + 1, word, **style)
+        top += words[-1][1] + 2.5
+    return figure, pd.DataFrame([{"arm": arm, "size": e.size, "text": e.text} for arm, e in edits.items()])
+
+
+def _laid_out(original: str, edited: str) -> Iterator[tuple[int, int, str, str]]:
+    column = row = 0
+    for kind, text in pieces(original, edited):
+        for word in re.findall(r"\S+|\s", f"[{text.strip()}]" if kind == "del" else text):
+            if not word.isspace():
+                if column + len(word) > COLUMNS:
+                    column, row = 0, row + 1
+                yield column, row, word, kind
+            column += len(word)
