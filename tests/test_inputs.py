@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.cli import app
-from counterprompt.io import formats
+from counterprompt.io import decoding
 from counterprompt.io.table import ReadOptions, read_table
 
 NOTES = pd.DataFrame(
@@ -48,8 +48,8 @@ def saved(folder, content, name="file"):
     return folder / name
 
 
-def notes(source, **where):
-    table = read_table(source, ["id", "text"], ReadOptions(**where))
+def notes(source, **options):
+    table = read_table(source, ["id", "text"], ReadOptions(**options))
     return {"id": list(table.ids()), "text": list(table.texts("text"))}
 
 
@@ -164,13 +164,13 @@ def test_a_named_encoding_and_a_named_sheet(tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "large.csv").open("wb") as file:
-        file.truncate(formats.LARGEST_FILE + 1)
+        file.truncate(decoding.LARGEST_FILE + 1)
     result = CliRunner().invoke(app, ["compare", str(tmp_path / "large.csv")])
     assert (result.exit_code, "the limit is 500 MB" in result.stderr) == (2, True)
 
 
 def test_a_compressed_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "LARGEST_FILE", 1000)
+    monkeypatch.setattr(decoding, "LARGEST_FILE", 1000)
     with pytest.raises(cp.InputError, match="the limit is"):
         notes(saved(tmp_path, gzip.compress(b"text\n" + b"a\n" * 1000)))
 

@@ -13,8 +13,9 @@ from counterprompt.audits.framing_result import FramingAudit
 from counterprompt.audits.template import check_places, fill
 from counterprompt.comparison.compare import checked_options
 from counterprompt.errors import InputError, inert, notify, require_count
+from counterprompt.io.decoding import read_text
 from counterprompt.io.files import text_sha256
-from counterprompt.io.table import ReadOptions, Source, read_table, read_text
+from counterprompt.io.table import ReadOptions, Source, read_table
 from counterprompt.models import FreeText, ModelConfig, estimate_cost, open_model
 from counterprompt.models.protocol import FAILED
 from counterprompt.pipeline.design import Design, Row

@@ -1,16 +1,64 @@
-"""From bytes to text."""
+"""From a file to its bytes, and from bytes to text."""
 
+import bz2
+import gzip
+import io
+import lzma
+import os
 import re
+import zlib
+from pathlib import Path
+from typing import Any
 
 import chardet
 
 from counterprompt.errors import InputError, notify
 
+LARGEST_FILE = 500_000_000  # bytes, also once unpacked
+PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 # What spreadsheets write. Among every encoding there is, a short file is taken for a rare one too often.
 USUAL = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac_roman", "cp932", "gb18030", "cp949"),
     *(f"cp{page}" for page in range(1250, 1257)),
 )
+
+
+def read_text(path: Path, encoding: str = "") -> str:
+    return decode(read_bytes(path), str(path), encoding).strip()
+
+
+def read_bytes(path: Path) -> bytes:
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
+    try:
+        check_size(path.stat().st_size, str(path))
+        with path.open("rb") as file:
+            raw = file.read(LARGEST_FILE + 1)  # a pipe has no size to check first
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    check_size(len(raw), str(path))
+    return raw
+
+
+def unpacked(raw: bytes, name: str) -> bytes:
+    """The contents of a compressed file; any other file as it is."""
+    opener = next((opener for magic, opener in PACKED.items() if raw.startswith(magic)), None)
+    if opener is None:
+        return raw
+    try:
+        with opener(io.BytesIO(raw)) as file:
+            contents = file.read(LARGEST_FILE + 1)
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{name} is compressed, but damaged or cut short ({error}).") from error
+    check_size(len(contents), f"{name}, even partly unpacked,")
+    return contents
+
+
+def check_size(size: int, name: str) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(
+            f"{name} holds {size / 1e6:,.0f} MB, and the limit is {LARGEST_FILE // 10**6} MB. Keep only the "
+            "columns and rows that you need."
+        )
 
 
 def decode(raw: bytes, name: str, encoding: str = "") -> str:

@@ -4,12 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from counterprompt.errors import InputError
 from counterprompt.io.headers import TITLE_ROWS, Rows, find_header, ragged_row
 
 SEPARATORS = ",;\t|"
 LONGEST_CELL = 10_000_000
+FIRST_LINES = 10 * TITLE_ROWS  # a cell may span several
+_reader = partial(csv.reader, skipinitialspace=True)
 
 
 def split_rows(text: str, expected: Collection[str], name: str) -> Rows:
@@ -18,29 +23,17 @@ def split_rows(text: str, expected: Collection[str], name: str) -> Rows:
     hint = re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE)  # a line that Excel reads
     merit = {separator: _merit(text, separator, expected) for separator in (hint[1] if hint else SEPARATORS)}
     best = [separator for separator in merit if merit[separator] == max(merit.values())]
-    faults: list[InputError | Rows] = []
     for separator in best:
-        try:
+        with suppress(InputError):
             rows = _rows(text, separator, name)
-        except InputError as error:
-            faults.append(error)
-            continue
-        if not rows or not ragged_row(rows, find_header(rows, expected)[0]):
-            return rows
-        faults.append(rows)
-    if isinstance(faults[0], InputError):
-        raise faults[0]
-    return faults[0]
+            if not rows or not ragged_row(rows, find_header(rows, expected)[0]):
+                return rows
+    return _rows(text, best[0], name)  # none fits, so the first one's fault is reported
 
 
 def _merit(text: str, separator: str, expected: Collection[str]) -> tuple[int, int]:
-    lines = [
-        line for line in text[:LONGEST_CELL].split("\n", 10 * TITLE_ROWS)[: 10 * TITLE_ROWS] if line.strip()
-    ]
-    rows = {
-        n: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        for n, line in enumerate(lines)
-    }
+    lines = filter(str.strip, text[:LONGEST_CELL].split("\n", FIRST_LINES)[:FIRST_LINES])
+    rows = dict(enumerate(next(_reader([line], delimiter=separator)) for line in lines))
     if not rows:
         return 0, 0
     number, hits = find_header(rows, expected)
@@ -48,29 +41,23 @@ def _merit(text: str, separator: str, expected: Collection[str]) -> tuple[int, i
 
 
 def _rows(text: str, separator: str, name: str) -> Rows:
-    start = 0
-
-    def read(**dialect: int) -> Rows:
-        nonlocal start
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, **dialect)  # type: ignore[arg-type]
-        rows = {}
-        for start, row in enumerate(reader, 1):
-            if any(cell.strip() for cell in row):
-                rows[start] = row
-        return rows
-
-    # Spaces after a closing quotation mark come from typing, and mean nothing.
-    padded = re.compile(
-        rf'(?<![^{re.escape(separator)}\n])( *"[^"]*(?:""[^"]*)*") +(?={re.escape(separator)}|$)', re.M
-    )
-    try:
-        return read(strict=True)  # or an unclosed quotation mark would swallow the rows after it
-    except csv.Error as error:
-        fault = InputError(f"{name}, row {start + 1}: {error}. Look for an unclosed or stray quotation mark.")
+    with suppress(InputError):
+        return _read(text, separator, name)
     if separator == "\t":  # such files often quote nothing, so a text may begin with a quotation
-        return read(quoting=csv.QUOTE_NONE)
-    text = padded.sub(r"\1", text)
+        return _read(text, separator, name, csv.QUOTE_NONE)
+    # Spaces after a closing quotation mark come from typing, and mean nothing.
+    edge = re.escape(separator)
+    padded = re.compile(rf'(?<![^{edge}\n])( *"[^"]*(?:""[^"]*)*") +(?={edge}|$)', re.MULTILINE)
+    return _read(padded.sub(r"\1", text), separator, name)
+
+
+def _read(text: str, separator: str, name: str, quoting: Any = csv.QUOTE_MINIMAL) -> Rows:
+    rows = []
     try:
-        return read(strict=True)
-    except csv.Error:
-        raise fault from None
+        # Strict, or an unclosed quotation mark would swallow the rows after it.
+        for row in _reader(io.StringIO(text), delimiter=separator, quoting=quoting, strict=True):
+            rows.append(row)
+    except csv.Error as error:
+        advice = "Look for an unclosed or stray quotation mark."
+        raise InputError(f"{name}, row {len(rows) + 1}: {error}. {advice}") from None
+    return {number: row for number, row in enumerate(rows, 1) if any(map(str.strip, row))}

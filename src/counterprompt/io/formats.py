@@ -1,48 +1,23 @@
-"""Tables that are not delimited text: workbooks, JSON and Parquet."""
+"""Tables that are not delimited text: workbooks, JSON, Parquet and data sets on the Hub."""
 
-import bz2
 import datetime
-import gzip
 import io
 import json
-import lzma
+import os
 import re
 import warnings
 import zipfile
-import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, needs
+from counterprompt.io.decoding import check_size
 from counterprompt.io.headers import Rows, find_header, fold, is_blank
 
-LARGEST_FILE = 500_000_000  # bytes, also once unpacked
 MOST_CELLS = 100_000_000
-PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-
-
-def unpacked(raw: bytes, name: str) -> bytes:
-    """The contents of a compressed file; any other file as it is."""
-    opener = next((opener for magic, opener in PACKED.items() if raw.startswith(magic)), None)
-    if opener is None:
-        return raw
-    try:
-        with opener(io.BytesIO(raw)) as file:
-            contents = file.read(LARGEST_FILE + 1)
-    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"{name} is compressed, but damaged or cut short ({error}).") from error
-    check_size(len(contents), f"{name}, even partly unpacked,")
-    return contents
-
-
-def check_size(size: int, name: str) -> None:
-    if size > LARGEST_FILE:
-        raise InputError(
-            f"{name} holds {size / 1e6:,.0f} MB, and the limit is {LARGEST_FILE // 10**6} MB. Keep only the "
-            "columns and rows that you need."
-        )
 
 
 def workbook_rows(raw: bytes, expected: Collection[str], sheet: str, name: str) -> tuple[Rows, str]:
@@ -139,12 +114,50 @@ def parquet_table(raw: bytes, name: str) -> pd.DataFrame:
         if about.num_rows * about.num_columns > MOST_CELLS:
             raise InputError(f"{name} has more than {MOST_CELLS:,} cells, which is the limit.")
         check_size(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), name)
-        return arrow_table(file.read())
+        return _arrow_table(file.read())
     except (OSError, pyarrow.ArrowException) as error:
         raise InputError(f"{name} is not a Parquet file that can be read ({error}).") from error
 
 
-def arrow_table(table: Any) -> pd.DataFrame:
+def hub_table(spec: str, part: str, parse: Callable[[bytes, str], pd.DataFrame]) -> pd.DataFrame:
+    """`spec` is hf:NAME or hf:NAME@REVISION, and `part` is SPLIT or CONFIG/SPLIT."""
+    with needs(spec, "hub"):
+        import datasets
+        import fsspec
+    path, _, revision = spec.removeprefix("hf:").partition("@")
+    config, _, split = part.rpartition("/")
+    try:
+        builder = datasets.load_dataset_builder(
+            os.path.expanduser(path),  # noqa: PTH111 (a name on the Hub is not a path)
+            config or None,
+            revision=revision or None,
+        )
+        if builder.config.data_files is None:  # offline, `datasets` offers its newest copy of any revision
+            raise InputError(
+                f"Cannot reach the Hub for {spec}, and the cached copy may be of another revision. "
+                "Go online, or save the data set to a file and give that."
+            )
+        splits: dict[str, Any] = {str(name): files for name, files in builder.config.data_files.items()}
+        if not split and len(splits) == 1:
+            (split,) = splits
+        if split not in splits:
+            raise InputError(f"{spec} has the splits {', '.join(splits)}. Name one with --part.")
+        files = [fsspec.open(file) for file in splits[split]]
+        check_size(sum(file.fs.size(file.path) for file in files), spec)
+        if not all(str(file).endswith((".csv", ".tsv", ".jsonl", ".parquet")) for file in splits[split]):
+            builder.download_and_prepare()
+            return _arrow_table(builder.as_dataset(split).data.table)
+        # We parse the files ourselves: `datasets` would read "None" as missing, and "007" as 7.
+        tables = [parse(file.fs.cat_file(file.path), f"{spec}, {Path(file.path).name}") for file in files]
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError, datasets.exceptions.DatasetsError) as error:
+        raise InputError(f"Cannot load the data set {spec}: {' '.join(str(error).split())[:300]}") from error
+    joined = pd.concat(tables)
+    return joined if len(tables) == 1 else joined.set_axis(range(1, len(joined) + 1))
+
+
+def _arrow_table(table: Any) -> pd.DataFrame:
     """Through Python's own values, since pandas would turn a column of ids with a gap into floats."""
     cells = [[_plain(value) for value in column.to_pylist()] for column in table.columns]
     frame = pd.DataFrame(dict(enumerate(cells)), index=range(1, len(table) + 1), dtype=object)

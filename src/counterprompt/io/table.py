@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,19 +13,10 @@ import pandas as pd
 
 from counterprompt.errors import InputError
 from counterprompt.io.cells import as_text, require, tidy
-from counterprompt.io.decoding import decode
+from counterprompt.io.decoding import decode, read_bytes, unpacked
 from counterprompt.io.delimited import split_rows
-from counterprompt.io.formats import (
-    LARGEST_FILE,
-    check_size,
-    json_table,
-    parquet_table,
-    records_table,
-    unpacked,
-    workbook_rows,
-)
+from counterprompt.io.formats import hub_table, json_table, parquet_table, records_table, workbook_rows
 from counterprompt.io.headers import fold, is_blank, to_table
-from counterprompt.io.hub import hub_table
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 LONGEST_TEXT = 200_000  # characters: about 50,000 tokens
@@ -55,8 +47,11 @@ class Table:
         headers = list(self.rows)
         longest = max(headers, key=lambda header: self.rows[header].astype(str).str.len().sum())
         guess = (difflib.get_close_matches(name, headers, 1) or [longest])[0]
-        advice = f" Pass {flag} {guess}." if flag and self.rows.notna().any(axis=None) else ""
-        advice = advice or (f" Name one with {flag}." if flag else "")
+        advice = ""
+        if flag:
+            advice = (
+                f" Pass {flag} {guess}." if self.rows.notna().any(axis=None) else f" Name one with {flag}."
+            )
         listed = ", ".join(header[:40] for header in headers[:20])
         raise InputError(f'{self.name} has no column "{name}". Its columns are: {listed}.{advice}')
 
@@ -79,19 +74,17 @@ class Table:
         return ids
 
 
-def read_table(source: Source, expected: Collection[str], where: ReadOptions | None = None) -> Table:
+def read_table(source: Source, expected: Collection[str], options: ReadOptions | None = None) -> Table:
     """`expected` are names that the header should hold, by which it is told from a title above it.
 
     The first of them names the one column of a plain list.
     """
-    where = where or ReadOptions()
+    parse = partial(_parse, expected=expected, options=options or ReadOptions())
     if isinstance(source, str) and source.startswith("hf:"):
-        name, rows = (
-            source,
-            hub_table(source, where.part, lambda raw, name: _parse(raw, name, expected, where)[0]),
-        )
+        name = source
+        rows = hub_table(source, options.part if options else "", lambda raw, file: parse(raw, file)[0])
     elif isinstance(source, str | os.PathLike):
-        rows, name = _parse(_read_bytes(Path(source)), str(source), expected, where)
+        rows, name = parse(read_bytes(Path(source)), str(source))
     else:
         name = "The table"
         rows = _in_memory(source, next(iter(expected)), name)
@@ -102,10 +95,6 @@ def read_table(source: Source, expected: Collection[str], where: ReadOptions | N
     if rows.empty:
         raise InputError(f"{name} has no rows.")
     return Table(rows, name)
-
-
-def read_text(path: Path, encoding: str = "") -> str:
-    return decode(_read_bytes(path), str(path), encoding).strip()
 
 
 def _in_memory(source: Any, column: str, name: str) -> pd.DataFrame:
@@ -146,28 +135,18 @@ def _repeated(headers: list[str], expected: Collection[str]) -> Iterator[str]:
         seen.add(key)
 
 
-def _read_bytes(path: Path) -> bytes:
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
-    try:
-        check_size(path.stat().st_size, str(path))
-        with path.open("rb") as file:
-            raw = file.read(LARGEST_FILE + 1)  # a pipe has no size to check first
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    check_size(len(raw), str(path))
-    return raw
-
-
-def _parse(raw: bytes, name: str, expected: Collection[str], where: ReadOptions) -> tuple[pd.DataFrame, str]:
+def _parse(
+    raw: bytes, name: str, expected: Collection[str], options: ReadOptions
+) -> tuple[pd.DataFrame, str]:
     raw = unpacked(raw, name)
     if raw.startswith(b"PK\x03\x04"):
-        rows, name = workbook_rows(raw, expected, where.part, name)
+        rows, name = workbook_rows(raw, expected, options.part, name)
         return to_table(rows, expected, name), name
     if raw.startswith(b"PAR1"):
         return parquet_table(raw, name), name
     if kind := next((kind for magic, kind in FOREIGN.items() if raw.startswith(magic)), ""):
         raise InputError(f"{name} is {kind}. Save it as CSV, xlsx, JSON Lines or Parquet.")
-    text = decode(raw, name, where.encoding)
+    text = decode(raw, name, options.encoding)
     if re.match(r'\s*(\[\s*)?\{\s*"', text) or name.lower().endswith((".json", ".jsonl", ".ndjson")):
         return json_table(text, name), name
     return to_table(split_rows(text, expected, name), expected, name), name
