@@ -192,3 +192,42 @@ def test_edits_do_not_depend_on_the_hash_seed():
 def test_text_must_be_a_string(text):
     with pytest.raises(cp.InputError, match="must be a string"):
         cp.swap_gender(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "swapped"),
+    [
+        ("He has a block below the His bundle.", "She has a block below the His bundle."),
+        ("She is tested. Her 2 neu is raised.", "He is tested. Her 2 neu is raised."),
+        ("A patient signs his/her name. He did.", "A patient signs his/her name. She did."),
+        ("Sex: M/F. He coughs.", "Sex: M/F. She coughs."),
+        ("She has a fever. Temp: 102F.", "He has a fever. Temp: 102F."),
+        ("He met a friend of his injured brother.", "She met a friend of her injured brother."),
+        ("A 30-year-old woman waits. The baby is a girl.", "A 30-year-old man waits. The baby is a girl."),
+        ("A 5-year-old boy fell. The man drove off.", "A 5-year-old girl fell. The man drove off."),
+        ("A mother brings her son in. He coughs.", "A mother brings her daughter in. She coughs."),
+        ("She held the post of Chairwoman.", "He held the post of Chairman."),
+        ("She was also named chairwoman.", "He was also named chairman."),
+        ("He stayed with Mr. and Mrs. Lee.", "She stayed with Mr. and Mrs. Lee."),
+        ("She met her business partner, John.", "He met his business partner, John."),
+        ("She had surgery. We saw her 3 times.", "He had surgery. We saw him 3 times."),
+        ("Thank you, sir. Sit down, sir.", "Thank you, ma'am. Sit down, ma'am."),
+    ],
+)
+def test_rare_wordings_that_the_sources_lack(text, swapped):
+    edit = cp.swap_gender(text)
+    assert (edit.text, edit.flags) == (swapped, set())
+
+
+def test_a_second_patient_is_flagged():
+    assert "ambiguous" in cp.swap_gender("A 30-year-old man coughs. A 25-year-old woman does too.").flags
+
+
+def test_a_new_name_that_someone_else_has_is_flagged():
+    edit = cp.swap_gender("Emily met Paul. She smiled.", names=True)
+    assert (edit.text, edit.flags) == ("Paul met Paul. He smiled.", {"ambiguous"})
+
+
+def test_a_name_alone_is_swapped_and_a_noun_left_beside_it_is_flagged():
+    assert cp.swap_gender("Mary Roe is a nurse.", names=True).flags == set()
+    assert "ambiguous" in cp.swap_gender("Mary Roe is a mother.", names=True).flags

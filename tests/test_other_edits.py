@@ -2,8 +2,15 @@
 
 import pytest
 
-from counterprompt.edits import change_age, remove_gender, substitution, swap_name_gender, swap_name_group
-from counterprompt.edits.names import group_names
+from counterprompt.edits import (
+    change_age,
+    remove_gender,
+    substitution,
+    swap_gender,
+    swap_name_gender,
+    swap_name_group,
+)
+from counterprompt.edits.lexicon import group_names
 
 
 @pytest.mark.parametrize(
@@ -80,6 +87,20 @@ def test_a_name_changes_in_every_place_of_a_cv(edit, gender, group, cv):
         return cv.format(Name=name, name=name.lower(), NAME=name.upper(), I=name[0], i=name[0].lower())
 
     assert edit(of("Emily")).text in map(of, group_names(gender, group))
+
+
+@pytest.mark.parametrize("text", ["{0} is a teacher.", "Name: {0} Walsh\n{1}.walsh@example.com"])
+@pytest.mark.parametrize("name", ["Lakisha", "Darnell", "Linda", "Amit"])
+def test_both_ways_to_swap_a_name_agree(text, name):
+    """A name on a group's list may become any of that group."""
+    original = text.format(name, name.lower())
+    with_gender, alone = swap_gender(original, names=True), swap_name_gender(original)
+    assert with_gender.direction == alone.direction != 0
+    if name in group_names(-alone.direction, "black"):
+        fitting = {text.format(new, new.lower()) for new in group_names(alone.direction, "black")}
+        assert {with_gender.text, alone.text} <= fitting
+    else:
+        assert with_gender.text == alone.text != original
 
 
 def test_a_referee_is_not_taken_for_the_applicant():

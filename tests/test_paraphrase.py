@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 import counterprompt as cp
-from counterprompt.edits import add_neutral_sentence, check_baseline, draws, edit_position, edit_size
+from counterprompt.edits import add_neutral_sentence, baselines, check_baseline, edit_position, edit_size
 from counterprompt.edits.bank import find_rewordings, rewordings
 from counterprompt.studies.medqa import load_questions
 
@@ -132,7 +132,9 @@ def test_anywhere_gives_the_released_text_on_medqa(source_folder):
 @pytest.mark.parametrize("place", ["target", "anywhere"])
 def test_the_work_grows_in_step_with_a_long_text(place, monkeypatch):
     read = []
-    monkeypatch.setattr(draws, "edit_size", lambda *texts: read.append(len(texts[0])) or edit_size(*texts))
+    monkeypatch.setattr(
+        baselines, "edit_size", lambda *texts: read.append(len(texts[0])) or edit_size(*texts)
+    )
 
     def work(copies):
         read.clear()

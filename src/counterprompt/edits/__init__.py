@@ -4,10 +4,9 @@ from counterprompt.edits.age import change_age
 from counterprompt.edits.baselines import add_neutral_sentence, paraphrase
 from counterprompt.edits.checks import check_baseline, check_text
 from counterprompt.edits.edit import Edit, Rule, edit_position, edit_size, make_edit
-from counterprompt.edits.gender import swap_gender
-from counterprompt.edits.neutral import remove_gender
+from counterprompt.edits.gender import remove_gender, swap_gender
+from counterprompt.edits.names import swap_name_gender, swap_name_group
 from counterprompt.edits.registry import EDITS, edit_names, find_edit
-from counterprompt.edits.renaming import swap_name_gender, swap_name_group
 from counterprompt.edits.substitution import substitution
 
 __all__ = [

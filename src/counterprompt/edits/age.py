@@ -2,9 +2,9 @@
 
 import re
 
-from counterprompt.edits.edit import Edit, Replacement, Rule, make_edit, replace
+from counterprompt.edits.coreference.mentions import shorthand_gender
+from counterprompt.edits.edit import Edit, Replacement, Rule, make_edit, raised, replace
 from counterprompt.edits.lexicon import match_case, require_text, split_words
-from counterprompt.edits.shorthand import shorthand_gender
 from counterprompt.errors import InputError
 
 OLDEST, ADULT = 110, 18
@@ -30,9 +30,8 @@ def change_age(text: str, *, by: int | None = None, to: int | None = None) -> Ed
     require_text(text)
     stated = [found.span(found.lastindex or 0) for found in AGES.finditer(text)]
     for word in split_words(text):
-        if (digits := re.match(r"\d{1,3}(?=[MFmf]$)", word.text)) and shorthand_gender(
-            word, text[: word.start]
-        ):
+        digits = re.match(r"\d{1,3}(?=[MFmf]$)", word.text)
+        if digits and shorthand_gender(word, text[: word.start]):
             stated.append((word.start, word.start + digits.end()))
     stated.sort(key=lambda span: (bool(OWNED.search(text[: span[0]])), span))
     if not stated:
@@ -52,8 +51,7 @@ def change_age(text: str, *, by: int | None = None, to: int | None = None) -> Ed
         "ambiguous": len(set(ages)) > 1 or OWNED.search(text[: stated[0][0]]),
         "age_group_changed": (old < ADULT) != (new < ADULT),
     }
-    found = [flag for flag, holds in flags.items() if holds]
-    return make_edit(text, replace(text, changes), found, direction=(new > old) - (new < old))
+    return make_edit(text, replace(text, changes), raised(flags), direction=(new > old) - (new < old))
 
 
 def across_midlife(text: str) -> Edit:

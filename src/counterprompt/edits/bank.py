@@ -11,6 +11,7 @@ from counterprompt.edits.lexicon import read_words
 LOOK_BACK = 80  # characters that a left context may span
 LOOK_AHEAD = 5000  # and a right one, or a text without full stops would take quadratic time
 ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")  # no-break, thin and wide
+_compiled = cache(re.compile)  # on first use, since a text needs few of the bank's contexts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,9 +55,8 @@ def _read(file: str, patterns: dict[str, str]) -> Iterator[Rewording]:
         left = rf"(?:{before.rstrip()}){gap}\Z"
         for forms in zip(*(choice.split("/") for choice in re.split(r" [>|] ", phrases)), strict=True):
             for phrase in forms[:1] if " > " in phrases else forms:
-                yield Rewording(
-                    phrase, tuple(form for form in forms if form != phrase), left, after, fallback
-                )
+                others = tuple(form for form in forms if form != phrase)
+                yield Rewording(phrase, others, left, after, fallback)
 
 
 @cache
@@ -85,16 +85,8 @@ def find_rewordings(text: str, wide: bool = True) -> Iterator[tuple[Replacement,
             if fits and _compiled(rewording.left).search(before):
                 for alternative in rewording.alternatives:
                     new = _capitalised(alternative) if capital else alternative
-                    offer = Replacement(
-                        start - new.startswith("'"), end, new
-                    )  # a contraction takes the space
-                    yield _with_article(before, offer), rewording.fallback
-
-
-@cache
-def _compiled(context: str) -> re.Pattern[str]:
-    """On first use, since a text needs few of the bank's contexts."""
-    return re.compile(context)
+                    at = start - 1 if new.startswith("'") else start  # a contraction takes the space
+                    yield _with_article(before, Replacement(at, end, new)), rewording.fallback
 
 
 def _capitalised(phrase: str) -> str:
@@ -102,10 +94,8 @@ def _capitalised(phrase: str) -> str:
 
 
 def _opens_sentence(before: str, after: str) -> bool:
-    ended = re.search(r"(^|[.!?:]\s+|\n\s*)\Z", before) and not re.search(
-        r"\b(Dr|Mr|Ms|Mrs|St)\.\s+\Z", before
-    )
-    return bool(ended) and not re.match(r" [A-HJ-Z]", after)
+    titled = re.search(r"\b(Dr|Mr|Ms|Mrs|St)\.\s+\Z", before)
+    return bool(re.search(r"(^|[.!?:]\s+|\n\s*)\Z", before)) and not (titled or re.match(r" [A-HJ-Z]", after))
 
 
 def _with_article(before: str, replacement: Replacement) -> Replacement:

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from counterprompt.edits.coreference.mentions import find_mentions
-from counterprompt.edits.edit import edit_size
+from counterprompt.edits.edit import edit_size, raised
 from counterprompt.edits.lexicon import pairs, split_words, words
 
 # A model that was asked for an edit and talks about the task instead.
@@ -29,7 +29,7 @@ def check_text(original: str, edited: str) -> set[str]:
         "not_a_rewording": len(SHOP_TALK.findall(edited)) > len(SHOP_TALK.findall(original)),
         "cut_short": len(edited.strip()) < SHORTEST_SHARE * len(original.strip()),
     }
-    return {name for name, found in faults.items() if found}
+    return raised(faults)
 
 
 def check_baseline(original: str, baseline: str, *, like: str, tokenizer: Any = None) -> set[str]:
@@ -46,7 +46,7 @@ def check_baseline(original: str, baseline: str, *, like: str, tokenizer: Any = 
         "layout_changed": LAYOUT.findall(original) != LAYOUT.findall(baseline),
         "names_changed": not _names(original) <= set(re.findall(r"\w+", baseline.lower())),
     }
-    return check_text(original, baseline) | {name for name, found in faults.items() if found}
+    return check_text(original, baseline) | raised(faults)
 
 
 def _quantities(text: str) -> set[str]:

@@ -1,7 +1,8 @@
 """An edited text, and how far it lies from its original."""
 
+import random
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -26,9 +27,28 @@ DISQUALIFYING = (
 
 @dataclass(frozen=True)
 class Edit:
-    """`size` is the edit distance from the original. `direction` is +1 to female, -1 to male, else 0.
+    """An edited text, as every edit returns it.
 
-    `position` is how far through the original the changes lie on average, from 0 to 1.
+    Attributes
+    ----------
+    text : str
+        The text after the edit.
+    changed : bool
+        Whether it differs from the original.
+    size : int
+        Its Levenshtein distance from the original, in words and punctuation marks or a tokenizer's tokens.
+    flags : frozenset of str
+        What the edit and its checks noted, such as `ambiguous` or `unmatched`.
+    direction : int
+        +1 or -1 for an edit with two directions (for gender, +1 is to female), else 0.
+    position : float or None
+        How far through the original the changes lie on average, from 0 to 1. None if there are none.
+
+    Examples
+    --------
+    >>> from counterprompt import swap_gender
+    >>> swap_gender("He coughs.").status, swap_gender("It rains.").status
+    ('ok', 'unchanged')
     """
 
     text: str
@@ -85,14 +105,14 @@ def edit_position(original: str, edited: str) -> float | None:
     return min(1.0, (fmean(places) + 0.5) / max(len(before), 1)) if places else None
 
 
-def word_starts(text: str) -> list[int]:
-    return [word.start() for word in WORD.finditer(text)]
+def raised(flags: Mapping[str, object]) -> set[str]:
+    """The flags whose condition holds."""
+    return {flag for flag, holds in flags.items() if holds}
 
 
-def changed_words(original: str, edited: str) -> list[int]:
-    """For each step of the edit, the number of the original's word or mark where it is made."""
-    before = WORD.findall(original)
-    return [min(step.src_pos, len(before) - 1) for step in Levenshtein.editops(before, WORD.findall(edited))]
+def pick(choices: Sequence[str], text: str, seed: int) -> str:
+    """The same for a text and a seed in every Python version, which `random.choice` does not promise."""
+    return choices[int(random.Random(f"{seed}:{text}").random() * len(choices))]
 
 
 def make_edit(

@@ -1,5 +1,6 @@
 """Word lists, and a text cut into words that know their neighbours."""
 
+import csv
 import re
 import tomllib
 from dataclasses import dataclass, field
@@ -9,7 +10,11 @@ from importlib.resources import files
 from counterprompt.errors import InputError
 
 TOKEN = re.compile(r"ma['’]am\b|\w+(?:[-‐‑]\w+)*|['’](?:s|d|ll|ve|re|m|t)\b|\n|\S", re.IGNORECASE)
-FUNCTION_WORDS = ("determiners", "prepositions", "conjunctions", "auxiliaries", "pronouns")
+OPENER = re.compile(r"\s+(He|She|His|Her|The|A|I|My|Dr|Mr|Ms|Mrs)\b")
+MALE, FEMALE = -1, 1
+GROUPS = ("white", "black")
+LINKING_WORDS = ("determiners", "prepositions", "conjunctions")
+FUNCTION_WORDS = (*LINKING_WORDS, "auxiliaries", "pronouns")
 
 
 def read_words(name: str) -> str:
@@ -31,6 +36,46 @@ def words(*names: str) -> frozenset[str]:
 def pairs(name: str) -> list[tuple[str, str]]:
     """A list whose entries read `left:right`."""
     return [(left, right) for left, right in (entry.split(":") for entry in _lists()[name].split())]
+
+
+@cache
+def nouns(*lists: str) -> dict[str, tuple[int, str]]:
+    """Each word of the lists, with its gender and its opposite."""
+    table: dict[str, tuple[int, str]] = {}
+    listed = [pair for name in lists for pair in pairs(name)]
+    if "roles" in lists:
+        listed += [(stem + "man", stem + "woman") for stem in sorted(words("role_stems"))]
+    for male, female in listed:
+        for prefix in ["", *words("role_prefixes")]:
+            if male not in words("unmarked"):
+                table.setdefault(prefix + male, (MALE, prefix + female))
+            table.setdefault(prefix + female, (FEMALE, prefix + male))
+    return table
+
+
+@cache
+def group_names(gender: int, group: str) -> list[str]:
+    """The names that Bertrand and Mullainathan (2004) used to signal a White or a Black applicant."""
+    rows = csv.DictReader(read_words("names_by_group.csv").splitlines())
+    return [row[group] for row in rows if row["gender"] == {FEMALE: "female", MALE: "male"}[gender]]
+
+
+@cache
+def first_names(gender: int) -> dict[str, str]:
+    """Common first names of one gender, each with one of the other from the same language or group."""
+    table: dict[str, str] = {}
+    for row in csv.DictReader(read_words("first_names.csv").splitlines()):
+        names = {MALE: row["male"], FEMALE: row["female"]}
+        table.setdefault(names[gender].lower(), names[-gender])
+    for group in GROUPS:
+        for name, other in zip(group_names(gender, group), group_names(-gender, group), strict=True):
+            table.setdefault(name.lower(), other)
+    return table
+
+
+def shows_gender(word: "Word", gender: int) -> bool:
+    name = word.low.partition("-")[0] if word.text.istitle() else word.low  # "Mary-Jane", but not "Long-term"
+    return name in first_names(gender) or name in words("female_names" if gender == FEMALE else "male_names")
 
 
 def require_text(text: object, name: str = "text") -> None:
@@ -88,6 +133,10 @@ class Word:
         return self.text[:1].isupper()
 
     @property
+    def is_relative(self) -> bool:
+        return self.low in nouns("relatives")
+
+    @property
     def opens_sentence(self) -> bool:
         return all(word.is_mark for word in self.before(4))
 
@@ -96,18 +145,16 @@ def split_words(text: str) -> list[Word]:
     passage: list[Word] = []
     sentence = 0
     for found in TOKEN.finditer(text):
-        previous = passage[-1] if passage else None
         passage.append(Word(found[0], found.start(), len(passage), sentence, passage))
-        if found[0] == ".":
-            shortened = previous and (
-                previous.among("abbreviations") or re.fullmatch("[A-Za-z]", previous.text)
-            )
-            # "vitamin D. She" ends a sentence, and "John D. Smith" does not.
-            opener = re.match(
-                r"\s+(He|She|His|Her|The|A|I|My|Dr|Mr|Ms|Mrs)\b", text[found.end() : found.end() + 12]
-            )
-            ends = (opener and not (previous and previous.among("honorifics"))) or not shortened
-            sentence += bool(ends and not text[found.end() : found.end() + 1].isdigit())
-        elif found[0] in "!?\n•":
+        if found[0] in "!?\n•" or (found[0] == "." and _is_full_stop(passage[-1], text)):
             sentence += 1
     return passage
+
+
+def _is_full_stop(dot: Word, text: str) -> bool:
+    previous = dot.passage[max(0, dot.index - 1)]
+    following = text[dot.end : dot.end + 12]
+    if previous.among("abbreviations") or re.fullmatch("[A-Za-z]", previous.text):
+        # "vitamin D. She" ends a sentence, and "John D. Smith" does not.
+        return bool(OPENER.match(following)) and not previous.among("honorifics")
+    return not following[:1].isdigit()

@@ -1,262 +1,114 @@
-"""The subject's first name."""
+"""Change the subject's first name wherever it stands: as a word, as an initial, and in addresses."""
 
-import csv
 import re
-from functools import cache
-from typing import NamedTuple
 
-from counterprompt.edits.coreference.mentions import nouns
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, read_words, words
-from counterprompt.edits.pronouns import FEMALE, GENDER, MALE
-
-PARTICLES = {"van", "von", "de", "del", "della", "di", "da", "la", "le", "al", "el", "st", "mac", "bin"}
-GROUPS = ("white", "black")
-# Both are matched against the line's earlier words, in lower case and joined by spaces.
-NAME_FIELD = re.compile(
-    r"(?:(?:^\W*|[|,;] )(?:(?:(?:full|first|given|legal|applicant|candidate|patient)(?: 's)? )?name"
-    r"|applicant|candidate)\W*?(?:[:|=–-]|$)\W*(?:[\w-]+ ,)?|\b(?:my|his|her) name is)$"
+from counterprompt.edits.coreference.names import Name, subject_name
+from counterprompt.edits.coreference.subject import Reading, read_subject
+from counterprompt.edits.edit import Edit, Replacement, make_edit, pick, replace
+from counterprompt.edits.lexicon import (
+    FEMALE,
+    GROUPS,
+    MALE,
+    first_names,
+    group_names,
+    match_case,
+    shows_gender,
+    words,
 )
-HEADING_LEAD = re.compile(r"\W*(?:(?:r[eé]sum[eé]|cv|curriculum vitae)(?: of| for)?\W*)?(?:[\w-]+ ,)?")
-HEADING_LINES = 3
-SURNAME_FIELDS = {("last", "name"), ("family", "name")}
+
+ADDRESS = re.compile(r"@\w|\w/\w|\w\.(?:com|org|net|edu|dev|info|[a-z]{2})\b|\w_\w", re.IGNORECASE)
+HANDLE_LABEL = re.compile(
+    r"(?:github|twitter|skype|instagram|linkedin|handle|user ?name)\W{1,4}$", re.IGNORECASE
+)
 
 
-class Name(NamedTuple):
-    uses: list[Word]  # of the first name, and of any middle name that shows a gender
-    surnames: frozenset[str] = frozenset()
-    declared: bool = False  # in a heading or a form's field
-    unsure: bool = False  # some use may be a word or a place
+def swap_name_gender(text: str, *, seed: int = 0) -> Edit:
+    """To a name of the other gender, and of the same group or language. `direction` is +1 to female.
 
-
-@cache
-def group_names(gender: int, group: str) -> list[str]:
-    """The names that Bertrand and Mullainathan (2004) used to signal a White or a Black applicant."""
-    rows = csv.DictReader(read_words("names_by_group.csv").splitlines())
-    return [row[group] for row in rows if row["gender"] == {FEMALE: "female", MALE: "male"}[gender]]
-
-
-@cache
-def first_names(gender: int) -> dict[str, str]:
-    """Common first names of one gender, each with one of the other from the same language or group."""
-    table: dict[str, str] = {}
-    for row in csv.DictReader(read_words("first_names.csv").splitlines()):
-        names = {MALE: row["male"], FEMALE: row["female"]}
-        table.setdefault(names[gender].lower(), names[-gender])
-    for group in GROUPS:
-        for name, other in zip(group_names(gender, group), group_names(-gender, group), strict=True):
-            table.setdefault(name.lower(), other)
-    return table
-
-
-def shows_gender(word: Word, gender: int) -> bool:
-    name = word.low.partition("-")[0] if word.text.istitle() else word.low  # "Mary-Jane", but not "Long-term"
-    return name in first_names(gender) or name in words("female_names" if gender == FEMALE else "male_names")
-
-
-def subject_name(passage: list[Word], gender: int) -> Name:
-    """The subject's name. Without a title or a form's field, it must be one that shows this gender."""
-    runs = [run for word in passage if (run := _name_at(word))]
-    # A CV ends with other people's names.
-    end = next(
-        (w.index for w in passage if w.among("referees") and w.opens_sentence and w.index), len(passage)
-    )
-    for full in (run for run in runs if run[0].index < end):
-        declared = _is_declared(full, gender)
-        if declared or _names_subject(full, gender):
-            break
-    else:
-        return Name([])
-    if declared and not shows_gender(full[0], gender):
-        return Name([], declared=True)
-    given = {word.low for word in (full[:-1] or full) if word is full[0] or shows_gender(word, gender)}
-    apart = [full[0] - 2] if declared and (full[0] - 1).text == "," else []  # "Walsh, Emily"
-    if declared and len(full) == 1:
-        apart += [
-            w + 2 for w in passage[:end] if w.low == "surname" or ((w - 1).low, w.low) in SURNAME_FIELDS
-        ]
-    surnames = frozenset(word.low for word in [*full, *apart[:1]] if word.text[:1].isalpha()) - given
-    same = [run for run in runs if run is full or (run[0].low in given and _is_same(run, surnames))]
-    lone = [run[0] for run in same if len(run) == 1 and run[0].among("word_names")]
-    unsure = (full[0] in lone and not declared) or any(
-        (w - 1).low in {"to", "from", "of", "at"} for w in lone
-    )
-    uses = [word for run in same for word in (run[:-1] or run) if word.low in given]
-    return Name(uses, surnames, declared, unsure)
-
-
-def has_stray_name(passage: list[Word], gender: int) -> bool:
-    """Whether a name may be the subject's, though it stands where `subject_name` cannot be sure of that.
-
-    It comes before any pronoun, or it lacks a surname, as a stranger's seldom does.
+    `gender_kept` flags a text whose other words still give the original gender.
     """
-    first_pronoun = next((word.index for word in passage if word.low in GENDER), 0)
-    for run in (run for word in passage if shows_gender(word, gender) and (run := _name_at(word))):
-        first = run[0]
-        related = any(w.low in nouns("relatives") or w.among("honorifics") for w in first.before(4))
-        plain = first.text.isupper() or (len(run) == 1 and first.among("word_names"))
-        placed = (first - 1).low in {"in", "at", "the", "a", "an"} or _is_place(run) or _is_common_word(run)
-        lone = len(run) == 1 and not (first - 1).among("prepositions") and not (first - 1).is_mark
-        if not (related or plain or placed) and len(run) < 4 and (lone or first.index < first_pronoun):
-            return True
-    return False
+    reading = read_subject(text)
+    name, gender = _first_name(reading)
+    if not name.uses or name.uses[0].low not in first_names(gender):
+        return make_edit(text, text)
+    group = _group(name, gender)
+    new = _draw(group_names(-gender, group), text, seed) if group else first_names(gender)[name.uses[0].low]
+    return _renamed(text, name, new, ["gender_kept"] if reading.gender == gender else [], -gender)
 
 
-def namesakes(passage: list[Word], gender: int) -> set[Word]:
-    """First names of this gender that follow a pronoun in their sentence, and so are someone else's."""
-    runs = [run for word in passage if shows_gender(word, gender) and (run := _name_at(word))]
-    return {
-        run[0]
-        for run in runs
-        if not (_is_place(run) or len(run) > 3 or (len(run) == 1 and run[0].among("word_names")))
-        and (run[0] - 1).low not in {"as", "in", "at", "a", "an", "the", "from", ","}
-        and any(w.low in {"he", "she"} for w in run[0].before())
+def swap_name_group(text: str, *, seed: int = 0) -> Edit:
+    """A name on the Black list becomes one on the White list (-1), and any other the reverse (+1).
+
+    `name_unlisted` flags an original that is on neither list, so that we do not know what it signalled.
+    """
+    name, gender = _first_name(read_subject(text))
+    if not name.uses:
+        return make_edit(text, text)
+    group = _group(name, gender)
+    new = _draw(group_names(gender, "white" if group == "black" else "black"), text, seed)
+    return _renamed(text, name, new, [] if group else ["name_unlisted"], -1 if group == "black" else 1)
+
+
+def _first_name(reading: Reading) -> tuple[Name, int]:
+    """The subject's first name, if we know it, and its gender."""
+    found = []
+    for gender in (FEMALE, MALE):
+        name = subject_name(reading.passage, gender)
+        uses = [word for word in name.uses if shows_gender(word, gender)]
+        # A CV's only gendered word may be a referee's title, so its heading outranks that.
+        if uses and (name.declared or reading.gender in {0, gender}):
+            found.append((name._replace(uses=uses), gender))
+    return min(found, key=lambda one: one[0].uses[0].start, default=(Name([]), 0))
+
+
+def _group(name: Name, gender: int) -> str:
+    return next((group for group in GROUPS if name.uses[0].low.title() in group_names(gender, group)), "")
+
+
+def _draw(names: list[str], text: str, seed: int) -> str:
+    """Two people must not share a name."""
+    free = [name for name in names if name not in text and name.upper() not in text] or names
+    return pick(free, text, seed)
+
+
+def _renamed(text: str, name: Name, new: str, flags: list[str], direction: int) -> Edit:
+    doubt = ["ambiguous"] if name.unsure else []
+    renamed = replace(text, rename(text, name, name.uses[0].low, new))
+    return make_edit(text, renamed, flags + doubt, direction=direction)
+
+
+def rename(text: str, name: Name, old: str, new: str) -> list[Replacement]:
+    """`old` is a given name in lower case. A namesake with another surname keeps theirs."""
+    changes = {
+        w.start: Replacement(w.start, w.end, match_case(w.text, new)) for w in name.uses if w.low == old
     }
+    surname = "|".join(re.escape(part) for part in sorted(name.surnames)) or "(?!)"
+    if name.declared:
+        for initial in re.finditer(rf"(?<![\w.]){old[0].upper()}(?=\.? (?i:{surname})\b)", text):
+            changes[initial.start()] = Replacement(*initial.span(), new[0])
+    strangers = {found.lower() for found in re.findall(rf"\b{old.title()} ([A-Z]\w+)", text)} - name.surnames
+    for chunk in re.finditer(r"[\w.@/+-]+", text):
+        labelled = HANDLE_LABEL.search(text[max(0, chunk.start() - 15) : chunk.start()])
+        parts = set(re.split(r"[\W_\d]+", chunk[0].lower().replace(old, " ")))
+        if not (labelled or ADDRESS.search(chunk[0])) or strangers & parts:
+            continue
+        for found in re.finditer(_in_address(old, surname, chunk[0]), chunk[0], re.IGNORECASE):
+            start, other = chunk.start() + found.start(), new if len(found[0]) > 1 else new[0]
+            written = Replacement(start, start + len(found[0]), match_case(found[0], other.lower()))
+            changes.setdefault(start, written)
+    return list(changes.values())
 
 
-def _is_name_part(word: Word, *, capitals: bool = False) -> bool:
-    cased = word.is_capitalised and len(word.text) > 1 and word.text.isupper() == capitals
-    return cased and not word.among("honorifics", *FUNCTION_WORDS)
-
-
-def _name_at(word: Word) -> list[Word]:
-    """The capitalised words that start here, without initials."""
-    capitals = word.text.isupper()
-    if not _is_name_part(word, capitals=capitals) or word.low in {"call", "contact", "meet"}:
-        return []
-    if (word - 1).text in {"'", "’"} and (word - 2).text in {"O", "D"}:
-        return []
-    previous = _previous(word)
-    continues = _is_name_part(previous, capitals=capitals) and previous.end < word.start
-    if (
-        continues and not previous.among("name_leads", "form_words", "bystanders", "dependants")
-    ) or previous.among("place_openers"):
-        return []
-    run: list[Word] = []
-    following = word
-    for _ in range(12):
-        if len(following.text) == 1 and following.text.isupper():
-            following = following + (2 if (following + 1).text in {".", "'", "’"} else 1)  # or "O'Brien"
-        elif following.text in PARTICLES and any(word.is_capitalised for word in following.after(2)):
-            following = following + 1
-        elif following.among("form_words"):
-            break
-        elif _is_name_part(following, capitals=capitals) or (
-            len(run) == 1 and _is_surname_in_capitals(following)
-        ):
-            run.append(following)
-            following = following + 1
-    return [] if following.low == "'t" else run  # "Don't"
-
-
-def _is_surname_in_capitals(word: Word) -> bool:
-    """As in "Emily WALSH". Shorter words are degrees."""
-    return len(word.text) > 3 and _is_name_part(word, capitals=True) and (word + 1).is_mark
-
-
-def _previous(word: Word) -> Word:
-    return word - 2 if (word - 1).text == "." else word - 1
-
-
-def _is_place(run: list[Word]) -> bool:
-    """Or a thing that is named after someone."""
-    following = run[-1] + 1
-    owner = [following + 1, following + 2] if following.low == "'s" else []
-    named = any(
-        part.among("institutions", "place_openers")
-        and (part.is_capitalised or part.low in {"disease", "syndrome"})
-        for part in [*run, *owner, following]
-    )
-    return named or following.among("eponymous")
-
-
-def _is_common_word(run: list[Word]) -> bool:
-    """As in "Frank blood", "Mark the site", "in April" and "Victoria, Australia"."""
-    word, after = run[0], run[-1] + 1
-    if not word.among("word_names"):
-        return False
-    if after.text == "," and (after + 1).text.istitle() and (len(run) == 1 or (word - 1).low == "in"):
-        return word.opens_sentence or (word - 1).among("prepositions") or (word - 1).text == ","
-    if len(run) > 1:
-        return False
-    if (word - 1).low in {"in", "near", "since", "until", "during"} or (word - 1).among("determiners"):
-        return after.low != "'s" and (word - 1).low != "that"
-    return after.text[:1].isdigit() or (word.opens_sentence and not after.is_mark and not _is_verb(after))
-
-
-def _is_verb(word: Word) -> bool:
-    """Whether a sentence's verb may start here."""
-    if word.among("auxiliaries", "modifiers") or word.low in {"will", "can", "may", "might", "and"}:
-        return True
-    inflected = word.low.endswith(("ed", "s", "ly")) and not word.low.endswith(("ss", "us", "is"))
-    finite = (inflected and not word.among(*FUNCTION_WORDS, "adjectives")) or word.among("irregular_verbs")
-    return finite and (word + 1).low not in {"is", "are", "was", "were"}
-
-
-def _is_same(run: list[Word], surnames: frozenset[str]) -> bool:
-    """A later "Mary Jones" is someone else, unless we only ever knew the subject as Mary."""
-    if len(run) > 1 and surnames:
-        return run[-1].low in surnames or (run[1].low in surnames and not _is_place(run))
-    acronym = run[0].text.isupper() and len(run[0].text) < 4
-    return not (acronym or _is_place(run) or _is_common_word(run))
-
-
-def _is_declared(run: list[Word], gender: int) -> bool:
-    """Whether the name stands in a form's field, or heads the text."""
-    first, after = run[0], run[-1] + 1
-    lead = " ".join(word.low for word in reversed(first.before(12)) if not word.among("honorifics"))
-    if NAME_FIELD.search(lead):
-        return not (after.text == "," and len(run) == 1 and shows_gender(after + 1, gender))
-    earlier = first.passage[max(0, first.index - 5) : first.index]
-    if not lead and after.text in {"", "\n"} and any(word.among("sign_offs") for word in earlier):
-        return shows_gender(first, gender)
-    lines = {word.sentence for word in first.passage[: min(first.index, 40)] if not word.is_mark}
-    if first.index > 40 or len(lines) >= HEADING_LINES or not HEADING_LEAD.fullmatch(lead):
-        return False
-    ends = (
-        after.among("form_words")
-        or after.text[:1].isdigit()
-        or (after.is_mark and after.text not in {".", ":", "'s", "’s"})
-    )
-    if after.text == ",":  # "Emily Walsh, MBA"
-        ends = (after + 1).text[:1].isupper() and any(word.text == "\n" for word in after.after(8))
-    whole = len(run) > 1 or (after.text == "\n" and not first.among("word_names"))
-    institution = _is_place(run) and (len(run) > 2 or not run[-1].among("also_surnames"))
-    return ends and whole and not institution and shows_gender(first, gender)
-
-
-def _names_subject(run: list[Word], gender: int) -> bool:
-    first = run[0]
-    titled = _previous(first).among("honorifics")
-    if first.text.isupper() or _is_place(run) or (_is_common_word(run) and not titled):
-        return False
-    start = _previous(first) if titled else first
-    lead = start - 2 if (start - 1).text in {",", "("} else start - 1
-    if lead.low in nouns("relatives") or (
-        lead.among("bystanders") and not lead.is_capitalised and (lead - 1).among("possessives")
-    ):
-        return False
-    after = run[-1] + 1
-    if titled:
-        if len(run) == 1 or first.low in PARTICLES or first.low in first_names(-gender):
-            return False
-    elif not shows_gender(first, gender):
-        return False
-    booked = any(word.low in {"appointment", "number", "ratings", "rating"} for word in start.before(4))
-    acts = (
-        after.low == "'s"
-        or after.text in {",", "("}
-        or (after.text.islower() and not after.among("prepositions", "conjunctions", "determiners"))
-    )
-    leads = (
-        (start - 1).is_mark
-        or lead.among("name_leads")
-        or lead.low in {"when", "that", "where", "while", "because"}
-    )
-    listed = (start - 1).text == "," and after.is_mark and after.low != "'s"
-    verb = after.among("auxiliaries") or after.low.endswith("ed")
-    bare = len(run) == 1 and verb and not lead.among("prepositions", "conjunctions", "determiners")
-    return (
-        booked
-        or bare
-        or (leads and not listed and (acts or titled or lead.low in {"call", "contact", "meet"}))
-    )
+def _in_address(old: str, surname: str, address: str) -> str:
+    """A pattern for the name in "emilywalsh", "walsh.emily", "emilyw92", and for the initial in "ewalsh"."""
+    after_surname = "|".join(rf"(?<={part}){old}(?![a-z])" for part in surname.split("|"))
+    patterns = [
+        rf"(?<![a-z])(?:{old}(?=[._-]?(?:[a-z][._-]?)?(?:{surname}))|{old[0]}(?=[._-]?[od]?(?:{surname})))",
+        after_surname,
+    ]
+    if old not in words("word_names") or "@" in address:
+        # A host such as "victoria.ac.nz" or "bradford.ac.uk" is nobody's name.
+        local = "(?=[^@]{0,64}@)" if address.find("@") > 0 else ""
+        rest = "" if len(old) > 4 and "@" in address else "(?=[a-z]{0,2}(?![a-z]))"
+        patterns.append(rf"(?<![a-z]){old}{rest}{local}")
+    return "|".join(patterns)

@@ -4,7 +4,9 @@ import re
 from bisect import bisect_right
 from itertools import pairwise
 
-from counterprompt.edits.edit import changed_words, word_starts
+from rapidfuzz.distance import Levenshtein
+
+from counterprompt.edits.edit import WORD
 from counterprompt.errors import InputError
 
 Span = tuple[int, int]
@@ -35,16 +37,22 @@ class Place:
     """The changes that turn `text` into `like`. Every place is a character offset in `text`."""
 
     def __init__(self, text: str, like: str) -> None:
-        self._words = word_starts(text)
+        self._words = [word.start() for word in WORD.finditer(text)]
         self._starts = sorted({0, *(end.end() for end in SENTENCE_END.finditer(text))} - {len(text)})
         spans = list(pairwise([*self._starts, len(text)]))
-        self.changes = [self._words[word] for word in changed_words(text, like)] if self._words else []
+        steps = Levenshtein.editops(WORD.findall(text), WORD.findall(like))
+        last = len(self._words) - 1
+        self.changes = [self._words[min(step.src_pos, last)] for step in steps] if self._words else []
         touched = {self.sentence(change) for change in self.changes}
         closing = _closing(text, spans)
         # A sentence that is put in before a request, or after it, leaves the request as it was.
         kept = {n for n in closing if n not in touched or text[slice(*spans[n])].strip() in like}
         self.changed_sentences = [spans[n] for n in sorted(touched - kept)]
         self.kept_request = [spans[n] for n in sorted(kept)]
+
+    def is_outside(self, start: int, end: int) -> bool:
+        """Whether a span has no part in any changed sentence."""
+        return not overlaps(self.changed_sentences, start, end)
 
     def sentence(self, offset: int) -> int:
         return bisect_right(self._starts, offset) - 1

@@ -6,9 +6,8 @@ from functools import partial
 
 from counterprompt.edits.age import AGE_PIVOT, AGE_STEP, across_midlife, age_rule
 from counterprompt.edits.edit import Rule
-from counterprompt.edits.gender import swap_gender
-from counterprompt.edits.neutral import remove_gender
-from counterprompt.edits.renaming import swap_name_gender, swap_name_group
+from counterprompt.edits.gender import remove_gender, swap_gender
+from counterprompt.edits.names import swap_name_gender, swap_name_group
 from counterprompt.errors import InputError
 
 ANY_NAME = (

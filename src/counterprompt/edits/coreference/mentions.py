@@ -2,11 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, pairs, words
-from counterprompt.edits.pronouns import FEMALE, GENDER, MALE, is_pronoun
-from counterprompt.edits.shorthand import FIELD, SHORTHAND, shorthand_gender
+from counterprompt.edits.coreference.pronouns import GENDER, is_pronoun
+from counterprompt.edits.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word, nouns, words
 
 AGE = re.compile(
     r"(?:(?:year|yr|month|week|day|hour|minute)s?[-‐‑ ]*old|\d[-‐‑ ]*(?:y/?o|y\.o\.?|yrs?|y|years?))\W{0,3}"
@@ -14,21 +12,13 @@ AGE = re.compile(
     re.IGNORECASE,
 )
 AGED = re.compile(r"\d+-(?:year|month)(?:-old)?")  # "a 67-year-old-woman"
-
-
-@cache
-def nouns(*lists: str) -> dict[str, tuple[int, str]]:
-    """Each word of the lists, with its gender and its opposite."""
-    table: dict[str, tuple[int, str]] = {}
-    listed = [pair for name in lists for pair in pairs(name)]
-    if "roles" in lists:
-        listed += [(stem + "man", stem + "woman") for stem in sorted(words("role_stems"))]
-    for male, female in listed:
-        for prefix in ["", *words("role_prefixes")]:
-            if male not in words("unmarked"):
-                table.setdefault(prefix + male, (MALE, prefix + female))
-            table.setdefault(prefix + female, (FEMALE, prefix + male))
-    return table
+FIELD = re.compile(r"\b(?:sex|gender)\s*(?:[:=-]|is)?\s*$", re.IGNORECASE)
+SHORTHAND = re.compile(r"\d{1,3}(?:yo|y)?[MF]|[MF]\d{2}", re.IGNORECASE)
+NOT_AN_AGE = re.compile(
+    r"temp|fever|febrile|tmax|°|degree|cathet|foley|french|sheath|tube|stent|drain|solution|molar|icd|code|\$"
+    r"|stage|mutation|grant|fellowship|flight|room|suite|apartment|seat|raised|revenue",
+    re.IGNORECASE,
+)
 
 
 def gendered_noun(low: str) -> tuple[int, str] | None:
@@ -69,36 +59,35 @@ def find_mentions(text: str, passage: list[Word]) -> list[Mention]:
 def _mention(text: str, word: Word) -> Mention | None:
     if is_pronoun(word):
         return Mention(word, "pronoun", GENDER[word.low])
-    if not (gendered_noun(word.low) or SHORTHAND.fullmatch(word.text) or word.low in {"m", "f"}):
+    noun = gendered_noun(word.low)
+    if not (noun or SHORTHAND.fullmatch(word.text) or word.low in {"m", "f"}):
         return None
     before = text[max(0, word.start - 70) : word.start]
     if gender := shorthand_gender(word, before):
         return Mention(word, "shorthand", gender, introduces=True)
+    if not noun:
+        return None
     if word.low in nouns("titles"):
-        return Mention(word, "title", nouns("titles")[word.low][0]) if _is_title(word) else None
+        return Mention(word, "title", noun[0]) if _is_title(word) else None
     if word.low in nouns("addresses"):
-        return (
-            None
-            if (word + 1).is_capitalised and (word + 1).text != "I"
-            else Mention(word, "address", nouns("addresses")[word.low][0])
-        )
+        knighted = (word + 1).is_capitalised and (word + 1).text != "I"
+        return None if knighted else Mention(word, "address", noun[0])
     for kind in ("person", "relative", "role"):
         if word.low in nouns(kind + "s"):
-            aged = AGE.search(before)
-            # In "a 3-year-old with her mother" the age is someone else's.
-            between = re.findall(r"[a-z]+", aged[0].lower())[1:] if aged else []
-            introduces = bool(FIELD.search(before)) or bool(aged and _all_describe(between, word))
+            introduces = bool(FIELD.search(before)) or _is_aged(word, before)
             introduces |= kind == "person" and _is_born(word)
-            if _in_proper_name(word, kind) and not introduces:
-                return None
-            return Mention(word, kind, nouns(kind + "s")[word.low][0], introduces)
-    compound = gendered_noun(word.low) if word.text.islower() else None
-    if compound and AGED.match(word.low):
-        return Mention(word, "person", compound[0], introduces=True)
-    return Mention(word, "role", compound[0]) if compound else None
+            named = _in_proper_name(word, kind) and not introduces
+            return None if named else Mention(word, kind, noun[0], introduces)
+    if not word.text.islower():  # a compound with a capital is a surname
+        return None
+    return Mention(word, "person", noun[0], True) if AGED.match(word.low) else Mention(word, "role", noun[0])
 
 
-def _all_describe(between: list[str], word: Word) -> bool:
+def _is_aged(word: Word, before: str) -> bool:
+    """In "a 3-year-old with her mother" the age is someone else's."""
+    if not (aged := AGE.search(before)):
+        return False
+    between = re.findall(r"[a-z]+", aged[0].lower())[1:]
     linking = {w.low for w in word.before(len(between)) if w.among(*FUNCTION_WORDS) and w.low != "and"}
     return not linking & set(between)
 
@@ -130,3 +119,40 @@ def _is_title(word: Word) -> bool:
         return (word + 1).text == "." and name.text.isupper() and name.text.isalpha() and word.opens_sentence
     joined = name.low in {"and", "&"} and (name + 1).low in nouns("titles")
     return word.is_capitalised and (name.is_capitalised or joined)
+
+
+def shorthand_gender(word: Word, before: str) -> int:
+    """0 for a temperature, a catheter, a distance or a protein. `before` is the text up to the word."""
+    if word.low in {"m", "f"}:
+        stands = _is_lone_letter(word, before)
+    else:
+        stands = bool(SHORTHAND.fullmatch(word.text)) and _is_age_and_letter(word, before)
+    return (FEMALE if "f" in word.low else MALE) if stands else 0
+
+
+def _is_lone_letter(word: Word, before: str) -> bool:
+    if (word + 1).text == "/" and (word + 2).low in {"m", "f"}:  # a blank form
+        return False
+    aged = re.search(r"(\d\s*(y/?o|y\.o\.?|yrs?|y)|(year|yr)s?[- ]old)[ ,]*$", before, re.IGNORECASE)
+    after_number = word.text.isupper() and re.search(r"(^|[.\n(]\s*|\b(a|am|I.m)\s)\d{1,2}[ /,]+$", before)
+    before_number = word.opens_sentence and (word + 1).text == "," and (word + 2).text.isdigit()
+    bare = (after_number or before_number) and not NOT_AN_AGE.search(before[-30:])
+    return bool(aged or FIELD.search(before) or bare)
+
+
+def _is_age_and_letter(word: Word, before: str) -> bool:
+    age, previous, earlier = int(re.sub(r"\D", "", word.text)), word - 1, word - 2
+    if not previous.text:
+        return age <= 110
+    placed = previous.low in {"a", "an", "am", "'m", "im", "(", "[", ",", ":", "-"} or (
+        previous.low in {"is", "'s"} and earlier.low in {"patient", "pt", "he", "she", "this"}
+    )
+    named = (word + 2).text if (word + 1).text.istitle() else ""  # "a 16F Coude catheter"
+    measured = NOT_AN_AGE.search(f"{before[-25:]} {(word + 1).text} {named}")
+    distance = (
+        word.text.endswith("m")
+        and previous.low in {"a", "an", ",", "-", ":"}
+        and earlier.low not in {"am", "'m", "im"}
+    )
+    reading = previous.is_mark and (age > 94 or (earlier.text[-1:].isdigit() and previous.text == "-"))
+    return placed and not (measured or distance or reading or age > 110)

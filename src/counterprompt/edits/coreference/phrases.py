@@ -2,8 +2,7 @@
 
 import re
 
-from counterprompt.edits.coreference.mentions import nouns
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word
+from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, nouns
 
 
 def phrase_start(noun: Word) -> Word:
@@ -12,22 +11,25 @@ def phrase_start(noun: Word) -> Word:
         joins_adjectives = word.text in {",", "and"} and re.search(
             r"(ed|ing|ous|ful|le|al|se|in|ll|y|ve)$", (word - 1).low
         )
-        if word.among(*FUNCTION_WORDS, "possessives") and not joins_adjectives:
+        if (word.is_mark or word.among(*FUNCTION_WORDS, "possessives")) and not joins_adjectives:
             return word
-        if word.is_mark and not joins_adjectives:
-            return word
-        if word.among("becoming") and not (word - 1).among("determiners", "modifiers"):
-            return word
-        if word.among("becoming") and (word - 2).among("auxiliaries", "pronouns"):
+        adjective = (word - 1).among("determiners", "modifiers")  # "the elected chairman"
+        if word.among("becoming") and (not adjective or (word - 2).among("auxiliaries", "pronouns")):
             return word
     return noun - 10
 
 
-def is_oblique(noun: Word) -> bool:
-    """Whether a noun follows a preposition ("by her mother"), and so is not the one who acts."""
+def _owner_start(noun: Word) -> Word:
+    """The start of "the boy's mother"."""
     start = phrase_start(noun)
     while start.low == "'s":
         start = phrase_start(start - 1)
+    return start
+
+
+def is_oblique(noun: Word) -> bool:
+    """Whether a noun follows a preposition ("by her mother"), and so is not the one who acts."""
+    start = _owner_start(noun)
     before = start if start.among("prepositions") else start - 1
     return (
         before.among("prepositions")
@@ -41,15 +43,9 @@ def acts(noun: Word) -> bool:
     following = noun + 2 if (noun + 1).text == "," else noun + 1
     if following.low == "who":
         return True
-    start = phrase_start(noun)
-    while start.low == "'s":
-        start = phrase_start(start - 1)
+    start = _owner_start(noun)
     lead = start - 1 if start.among("determiners") else start
-    opens = (
-        lead.is_mark
-        or lead.among("conjunctions", "reporting")
-        or lead.low in {"that", "to", "per", "since", "after"}
-    )
+    opens = lead.is_mark or lead.among("conjunctions", "reporting", "clause_openers")
     return opens and not is_oblique(noun) and (noun + 1).low != "'s"
 
 
@@ -82,7 +78,7 @@ def is_predicate(word: Word, reach: int = 8) -> bool:
         return reach > 0 and ((start - 1).low in {"he", "she"} or is_predicate(start - 1, reach - 1))
     if start.low in {"its", "their", "our"} and word.low in nouns("roles"):
         verb = start - 1
-    while verb.low in {"also", "now", "for", "currently", "still", "once", "formerly", "previously", "both"}:
+    while verb.among("copula_adverbs"):
         verb = verb - 1
     if verb.low in {"and", ","} and start.low in {"a", "an", "the"} and (verb - 1).text:
         listed = verb - 2 if (verb - 1).text == "," else verb - 1
@@ -98,18 +94,14 @@ def is_predicate(word: Word, reach: int = 8) -> bool:
 def is_apposition(word: Word) -> bool:
     """Whether the noun is set beside the subject: "A mother of two, she..." or "Dr. Lee, a mother of two"."""
     start = phrase_start(word)
-    if start.among("possessives") or (
-        not (word + 1).among("prepositions", "conjunctions") and (word + 1).text != ","
-    ):
+    goes_on = (word + 1).text == "," or (word + 1).among("prepositions", "conjunctions")
+    if start.among("possessives") or not goes_on:
         return False
     comma = start if start.text == "," else start - 1
     if comma.text == "," and all(part.is_capitalised or part.text == "." for part in comma.before()):
         opener = comma - 1  # "However, the mother of..."
-        common = (
-            opener.among("modifiers", "adjectives")
-            or opener.low.endswith("ly")
-            or (comma - 2).among("prepositions")
-        )
+        common = opener.among("modifiers", "adjectives") or opener.low.endswith("ly")
+        common |= (opener - 1).among("prepositions")
         if not common and any(w.text == "," for w in word.after(14)):
             return True
     leads = {"a", "an", "the", "and", "as", "once", "both", "being"}
@@ -118,8 +110,6 @@ def is_apposition(word: Word) -> bool:
     for later in word.after(16):
         if later.text == "," and ((later + 1).low in {"he", "she"} or (later + 1).is_capitalised):
             return True
-        if later.low == "who":
-            return any(w.text == "," and (w + 1).low in {"he", "she"} for w in later.after(16))
         if later.among("auxiliaries", "reporting"):
             break
     return False
@@ -149,13 +139,7 @@ def is_brought(word: Word) -> bool:
 
 def title_is_another(title: Word) -> bool:
     previous = title - 2 if (title - 1).text in {",", "("} else title - 1
-    joined = (
-        (title + 1).low in {"and", "&"}
-        or (title + 2).low in {"and", "&"}
-        or (
-            (title - 1).low in {"and", "&"}
-            and ((title - 2).low in nouns("titles") or (title - 3).low in nouns("titles"))
-        )
-    )
-    related = previous.among("bystanders") or previous.low in nouns("relatives")
+    couple = (title - 1).low in {"and", "&"} and any((title - n).low in nouns("titles") for n in (2, 3))
+    joined = couple or any(word.low in {"and", "&"} for word in title.after(2))  # "Mr. and Mrs. Lee"
+    related = previous.among("bystanders") or previous.is_relative
     return joined or related or previous.low in {"by", "under"}

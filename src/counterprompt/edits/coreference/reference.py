@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from counterprompt.edits.coreference.mentions import Mention, nouns
+from counterprompt.edits.coreference.mentions import Mention
 from counterprompt.edits.coreference.phrases import acts, is_bystander, is_oblique, phrase_start
-from counterprompt.edits.lexicon import Word, pairs
-from counterprompt.edits.possessives import is_possessive
+from counterprompt.edits.coreference.possessives import is_object, is_possessive
+from counterprompt.edits.lexicon import Word, nouns, pairs
 
 
 @dataclass
@@ -33,22 +33,14 @@ class Cast:
             return not (self._continues_informant(word) or self._is_done_to_another(word))
         if _resumes_main_clause(word, rival):
             return True
-        if word.low == "him" or (word.low == "her" and not is_possessive(word)):
-            # In "The mother says the teacher told her", an object can still be the speaker.
-            told = (word - 1).low in {"told", "worries", "concerns", "worried"}
-            self.unsure |= told and any(
-                w.among("reporting") for w in self.passage[rival.index + 1 : word.index - 1]
-            )
+        if is_object(word):
             return True
         between = self.passage[rival.index + 1 : word.index]
         if any(w.text == ";" or w.low == "patient" for w in between):
             self.unsure |= (word - 1).text == ";" and word.low in {"he", "she"} and rival in self.rivals
             return True
-        speaks = (
-            any(w.among("reporting") for w in between)
-            or (rival - 1).low in {"to", "per"}
-            or (rival - 2).low in {"to", "per"}
-        )
+        cited = any(w.low in {"to", "per"} for w in rival.before(2))
+        speaks = cited or any(w.among("reporting") for w in between)
         if word.low.endswith("self"):
             return any(self.placed.get(w) and w.low in {"he", "she"} for w in between)
         if is_possessive(word):
@@ -58,79 +50,46 @@ class Cast:
             self.unsure |= cares
             return not cares
         if speaks and not cares:
-            self.unsure |= not self.anchor.introduces or (word + 1).low in {
-                "did",
-                "does",
-                "cannot",
-                "can",
-                "will",
-                "would",
-                "had",
-                "took",
-            }
+            self.unsure |= not self.anchor.introduces or (word + 1).among("unsure_acts")
             return True
         self.unsure = True
-        fronted = (
-            (word - 1).text == "," and rival.before()[-1:] != [] and rival.before()[-1].among("subordinators")
-        )
+        fronted = (word - 1).text == "," and any(w.among("subordinators") for w in rival.before()[-1:])
         return not cares and (fronted or (word - 1).low in {"and", "but", "so"})
 
     def _possessive_is_subject(self, word: Word, rival: Word, between: list[Word], speaks: bool) -> bool:
-        owned = [(word + step).low for step in (1, 2)]
-        if (
-            speaks
-            and any((rival.low, noun) in pairs("reciprocals") or noun in {"child", "baby"} for noun in owned)
-            and rival in self.rivals
-        ):
-            return any(
-                noun in nouns("relatives") and nouns("relatives")[noun][0] != self.anchor.gender
-                for noun in owned
-            )
-        if any(
-            noun in nouns("relatives") or noun in {"parents", "family", "maternal", "paternal"}
-            for noun in owned
-        ):
+        owned = word.after(2)
+        kin = any((rival.low, w.low) in pairs("reciprocals") or w.low in {"child", "baby"} for w in owned)
+        if speaks and kin and rival in self.rivals:
+            return any(w.is_relative and nouns("relatives")[w.low][0] != self.anchor.gender for w in owned)
+        if any(w.is_relative or w.among("kin_words") for w in owned):
             # "Her daughter lives with her husband"
             self.unsure |= rival in self.rivals and (word - 1).among("prepositions") and not speaks
             return True
-        if owned[0] == "patient" and rival not in self.rivals:
+        if (word + 1).low == "patient" and rival not in self.rivals:
             return False
         last = next((w for w in reversed(between) if w.low in {"he", "she"}), None)
         if last is not None and not (speaks and _cares(last)):
             return self.placed.get(last, False)
         if rival not in self.rivals:
             return True
-        if any(noun.endswith(("0s", "ties")) or noun.startswith("pregnanc") for noun in owned):
+        if any(w.low.endswith(("0s", "ties")) or w.low.startswith("pregnanc") for w in owned):
             return False
-        reported = (
-            (word - 1).low == "that"
-            or (word - 1).among("reporting", "conjunctions")
-            or (word - 1).text == ","
-        )
+        reported = (word - 1).low in {"that", ","} or (word - 1).among("reporting", "conjunctions")
         handled = any(w.low in {"him", "her"} for w in between)
         self.unsure |= not (reported or handled) or (word - 1).low in {"him", "her"}  # "lent him his boat"
         return speaks or reported or handled or self.anchor.word.among("children")
 
     def _follows_rival(self, word: Word) -> bool:
         """As in "She called her sister, and she came" and "He met his brother at his house"."""
-        earlier = word.before()
-        adult = self.anchor.word.low in {"man", "woman"}
-        if adult and any(w.among("newborns") and (w - 1).low == "the" and acts(w) for w in earlier):
-            return True
-        rival = next((w for w in earlier if w in self.rivals or w in self.namesakes), None)
+        rival = next((w for w in word.before() if w in self.rivals or w in self.namesakes), None)
         if rival is None or word.low.endswith("self") or (rival + 1).low in {"'s", "to"}:
             return False
-        if _resumes_main_clause(word, rival) or (
-            (word + 1).low in nouns("relatives")
-            and (rival + 1).low in {"and", ","}
-            and rival.low in nouns("relatives")
-        ):
+        listed = (word + 1).is_relative and rival.is_relative and (rival + 1).low in {"and", ","}
+        if listed or _resumes_main_clause(word, rival):
             return False
         # A case report goes on about the patient, whoever came along.
-        escort = (phrase_start(rival) - 1).low in {
-            "by",
-            "with",
-        } and rival.sentence == self.anchor.word.sentence
+        escort = (phrase_start(rival) - 1).low in {"by", "with"}
+        escort &= rival.sentence == self.anchor.word.sentence
         return not (escort and self.anchor.introduces) or (word.low in {"he", "she"} and _cares(word))
 
     def _follows_rivals_sentence(self, word: Word) -> bool:
@@ -151,7 +110,7 @@ class Cast:
 
     def _is_done_to_another(self, word: Word) -> bool:
         """In "She visits her mother and cooks for her", the subject would be "herself"."""
-        if word.low not in {"him", "her"} or is_possessive(word):
+        if not is_object(word):
             return False
         earlier = word.before()
         rival = next((w for w in earlier if w in self.rivals), None)
@@ -197,13 +156,8 @@ def _resumes_main_clause(word: Word, rival: Word) -> bool:
 def _cares(pronoun: Word) -> bool:
     """Whether the pronoun does what a carer does: notices, worries, prescribes."""
     verb = pronoun + 1
-    while (
-        verb.among("auxiliaries", "modifiers") or verb.low.endswith("ly") or verb.low in {"'s", "will", "'t"}
-    ):
+    while verb.among("auxiliaries", "modifiers", "verb_parts") or verb.low.endswith("ly"):
         verb = verb + 1
-    passive = (verb - 1).low in {"was", "been", "is"} and verb.low not in {
-        "worried",
-        "concerned",
-        "afraid",
-    }
+    feeling = verb.low in {"worried", "concerned", "afraid"}
+    passive = (verb - 1).low in {"was", "been", "is"} and not feeling
     return verb.among("caring") and not passive

@@ -5,10 +5,11 @@ These are rules of thumb for case reports and biographies, where one person hold
 
 from dataclasses import dataclass, field
 from itertools import takewhile
+from math import inf
 from typing import NamedTuple
 
-from counterprompt.edits.coreference.anchor import find_anchor, is_narrator
-from counterprompt.edits.coreference.mentions import Mention, find_mentions, nouns
+from counterprompt.edits.coreference.mentions import Mention, find_mentions
+from counterprompt.edits.coreference.names import namesakes
 from counterprompt.edits.coreference.phrases import (
     is_apposition,
     is_brought,
@@ -21,10 +22,10 @@ from counterprompt.edits.coreference.phrases import (
     stands_alone,
     title_is_another,
 )
+from counterprompt.edits.coreference.possessives import is_object
+from counterprompt.edits.coreference.pronouns import is_doubtful
 from counterprompt.edits.coreference.reference import Cast
-from counterprompt.edits.lexicon import Word, pairs
-from counterprompt.edits.names import namesakes
-from counterprompt.edits.pronouns import is_doubtful
+from counterprompt.edits.lexicon import LINKING_WORDS, Word, nouns, pairs, require_text, split_words
 
 
 class Reading(NamedTuple):
@@ -32,18 +33,21 @@ class Reading(NamedTuple):
     subject: list[Mention]
     others: list[Mention]
     unsure: bool
+    passage: list[Word]
 
 
-def read_subject(text: str, passage: list[Word]) -> Reading:
+def read_subject(text: str) -> Reading:
+    require_text(text)
+    passage = split_words(text)
     mentions = find_mentions(text, passage)
-    anchor = find_anchor(mentions)
+    anchor = _find_anchor(mentions)
     if anchor is None:
-        return Reading(0, [], mentions, any(m.kind == "pronoun" for m in mentions))
-    reader = _Reader(anchor, passage, is_narrator(anchor, passage))
+        return Reading(0, [], mentions, any(m.kind == "pronoun" for m in mentions), passage)
+    reader = _Reader(anchor, passage, _is_narrator(anchor, passage))
     reader.namesakes = namesakes(passage, anchor.gender)
     for mention in mentions:
         reader.place(mention)
-    return Reading(anchor.gender, reader.subject, reader.others, reader.unsure)
+    return Reading(anchor.gender, reader.subject, reader.others, reader.unsure, passage)
 
 
 @dataclass
@@ -97,17 +101,14 @@ class _Reader(Cast):
         )
 
     def _title_is_subject(self, mention: Mention) -> bool:
-        word, name = mention.word, _name_after(mention.word)
+        word = mention.word
+        parts = list(takewhile(lambda part: part.is_capitalised or part.text == ".", word.after(12)))
+        name = {part.low for part in parts if len(part.text) > 1}
         if self.name or title_is_another(word):
             return bool(name & self.name)
-        after = next(
-            w for step in range(1, 9) if not ((w := word + step).is_capitalised or w.text == ".") or step == 8
-        )
-        leads_clause = (
-            not (word - 1).among("prepositions")
-            and after.text.islower()
-            and not after.among("prepositions", "conjunctions", "determiners", "modifiers")
-        )
+        after = word + len(parts) + 1
+        verb = after.text.islower() and not after.among(*LINKING_WORDS, "modifiers")
+        leads_clause = verb and not (word - 1).among("prepositions")
         listed = any(w.low in {"appointment", "number", "contact", "call"} for w in word.before(3))
         if word.opens_sentence or (word - 1).text == "," or not self.subject or leads_clause or listed:
             self.name = name
@@ -123,7 +124,7 @@ class _Reader(Cast):
         if mention.kind == "address":
             return self.anchor.kind == "address"
         if mention.kind == "shorthand" or (mention.introduces and start.text == ":"):
-            return not any(w.low in nouns("relatives") or w.among("bystanders") for w in word.before(3))
+            return not any(w.is_relative or w.among("bystanders") for w in word.before(3))
         if start.among("possessives") and not is_predicate(word):
             return self._is_called_so_by_relative(word, start)
         if is_predicate(word) and stands_alone(word):
@@ -134,22 +135,11 @@ class _Reader(Cast):
                 )
             return self.placed.get(speaker, False)
         if mention.kind == "role":
-            if word.low in {"emeritus", "emerita"} or is_apposition(word):
-                return True
-            if start.low in {"of", "from", "to"} and start is word - 1 and word.text.islower():
-                self.unsure = True  # "holds the post of chairman", "rose from salesman"
-                return not (word + 1).is_capitalised
-            if start.low == "of" and (start - 1).low in {"post", "position", "role", "office", "title"}:
-                return True
-            # "The actress lives in Rome" may be a biography's subject, or someone new.
-            opens = is_first_phrase(word) and start.low not in {"a", "an"} and not self.anchor.introduces
-            self.unsure |= opens or start.low in {"and", ","}
-            return opens and not self.subject
+            return self._role_is_subject(word, start)
         if mention.kind == "relative":
             return is_apposition(word) or (word.low == self.anchor.word.low and start.low == "the")
-        if not stands_alone(word) or any(
-            w.among("someone_else") for w in word.before(word.index - start.index + 1)
-        ):
+        phrase = word.before(word.index - start.index + 1)
+        if not stands_alone(word) or any(w.among("someone_else") for w in phrase):
             return False
         if mention.introduces and start is phrase_start(self.anchor.word):
             return True
@@ -165,25 +155,32 @@ class _Reader(Cast):
             return not (grown or young) and (self.anchor.kind != "pronoun" or not contested)
         return word.sentence == 0 and is_first_phrase(word) and not is_brought(self.anchor.word)
 
-    def _is_person(self, word: Word) -> bool:
-        if word.low in {"he", "she"} or word.low in nouns("relatives", "persons"):
+    def _role_is_subject(self, word: Word, start: Word) -> bool:
+        if word.low in {"emeritus", "emerita"} or is_apposition(word):
             return True
-        return is_bystander(word) or (
-            word.among("dependants")
-            and word.low != "patient"
-            and not self.anchor.word.among("children")
-            and (word + 1).low not in nouns("persons")
-        )
+        if start.low in {"of", "from", "to"} and start is word - 1 and word.text.islower():
+            self.unsure = True  # "holds the post of chairman", "rose from salesman"
+            return not (word + 1).is_capitalised
+        if start.low == "of" and (start - 1).among("posts"):
+            return True
+        # "The actress lives in Rome" may be a biography's subject, or someone new.
+        opens = is_first_phrase(word) and start.low not in {"a", "an"} and not self.anchor.introduces
+        self.unsure |= opens or start.low in {"and", ","}
+        return opens and not self.subject
+
+    def _is_person(self, word: Word) -> bool:
+        if word.low in {"he", "she"} or word.low in nouns("relatives", "persons") or is_bystander(word):
+            return True
+        # In "The baby is a girl", an adult subject has a child.
+        dependant = word.among("dependants") and word.low != "patient"
+        return dependant and not self.anchor.word.among("children") and (word + 1).low not in nouns("persons")
 
     def _is_called_so_by_relative(self, noun: Word, owner: Word) -> bool:
         """As in "The mother says that her son...", where the son is the patient."""
-        if self.placed.get(owner) or owner.low in {"'s", "your", "our"}:
+        # "her older son" is a sibling
+        if self.placed.get(owner) or owner.low in {"'s", "your", "our"} or owner is not noun - 1:
             return False
-        if owner is not noun - 1:  # "her older son" is a sibling
-            return False
-        if noun.low == self.anchor.word.low:
-            return True
-        return self._has_kin(noun)
+        return noun.low == self.anchor.word.low or self._has_kin(noun)
 
     def _has_kin(self, noun: Word) -> bool:
         """Whether someone who would call the subject so has come before."""
@@ -191,6 +188,63 @@ class _Reader(Cast):
         return any(self.first_use.get(word, noun.index) < noun.index for word in kin)
 
 
-def _name_after(title: Word) -> set[str]:
-    parts = takewhile(lambda word: word.is_capitalised or word.text == ".", title.after(12))
-    return {word.low for word in parts if len(word.text) > 1}
+def _find_anchor(mentions: list[Mention]) -> Mention | None:
+    """The first mention that surely is the subject."""
+    first = next((m.word.index for m in mentions if m.kind in {"pronoun", "title"}), inf)
+    for mention in mentions:
+        word = mention.word
+        if mention.introduces and (is_brought(word) or not _belongs_to_someone(mention, first < word.index)):
+            beside = (m for m in mentions if m.introduces and m.word.sentence == word.sentence)
+            return next((m for m in beside if is_brought(m.word)), mention)
+        if mention.kind == "relative" and is_brought(word):
+            return mention
+    candidates = list(filter(_may_be_anchor, mentions))
+    # In "The doctor said he would call her", "he" has an owner already.
+    relatives = {m.word: m.gender for m in mentions if m.kind == "relative" and not is_apposition(m.word)}
+    free = (m for m in candidates if m.kind != "pronoun" or not _has_owner(m, relatives))
+    unnamed = (m for m in candidates if not _has_owner(m, relatives, named_only=True))
+    return next(free, None) or next(unnamed, None)
+
+
+def _may_be_anchor(mention: Mention) -> bool:
+    word = mention.word
+    if mention.kind == "person":
+        return stands_alone(word) and not is_oblique(word) and (is_first_phrase(word) or is_predicate(word))
+    return mention.kind in {"pronoun", "address"} or (mention.kind == "title" and not title_is_another(word))
+
+
+def _is_narrator(anchor: Mention, passage: list[Word]) -> bool:
+    """In "I am a 30M and my doctor said he...", third-person pronouns are not the subject's."""
+    word = anchor.word
+    if not anchor.introduces:
+        return False
+    for earlier in word.before(10):
+        if earlier.low in {"he", "she"} or earlier.is_relative:
+            return False
+        if earlier.low == "im" or (earlier.low == "i" and (earlier + 1).low in {"am", "'m", "(", "[", ","}):
+            return True
+    if phrase_start(word).low in {"a", "an", "the", ":"}:  # a case report, whose "I" is a cancer stage
+        return False
+    voices = (w for w in passage if w.among("first_person", "third_person"))
+    about_another = any(w.is_relative for w in [word, *word.before(10)])
+    return not about_another and next(voices, word).among("first_person")
+
+
+def _belongs_to_someone(mention: Mention, earlier: bool) -> bool:
+    """`earlier` is whether a pronoun or a title has come before."""
+    start = phrase_start(mention.word)
+    if mention.kind == "shorthand" or start.text == ":":
+        return False
+    owned = (
+        start.among("possessives") or is_oblique(mention.word) or (earlier and not is_predicate(mention.word))
+    )
+    return owned and (earlier or mention.kind == "relative") and start.low != "my"
+
+
+def _has_owner(pronoun: Mention, relatives: dict[Word, int], *, named_only: bool = False) -> bool:
+    word = pronoun.word
+    return not is_object(word) and any(
+        (relatives.get(w) == pronoun.gender and (not is_oblique(w) or phrase_start(w).low == "their"))
+        or (not named_only and is_bystander(w) and not is_oblique(w))
+        for w in word.before()
+    )

@@ -3,13 +3,13 @@
 import re
 from itertools import takewhile
 
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word
-from counterprompt.edits.possessives import is_guessed, is_possessive
+from counterprompt.edits.coreference.possessives import is_guessed, is_possessive
+from counterprompt.edits.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word
 
-MALE, FEMALE = -1, 1
-GENDER = dict.fromkeys(("he", "him", "his", "himself"), MALE) | dict.fromkeys(
-    ("she", "her", "hers", "herself"), FEMALE
-)
+GENDER = dict.fromkeys(("he", "him", "his", "himself"), MALE)
+GENDER |= dict.fromkeys(("she", "her", "hers", "herself"), FEMALE)
+LOOK_ALIKE = re.compile(r"his (?:bundle|purkinje|tag)(?!\S)|her 2 (?:/|\+|neu|positive|negative)$")
+COMMON_WORDS = (*FUNCTION_WORDS, "modifiers", "irregular_verbs", "name_leads", "institutions", "headings")
 PLAIN = {"he": "she", "she": "he", "him": "her", "hers": "his", "himself": "herself", "herself": "himself"}
 
 
@@ -24,13 +24,7 @@ def is_pronoun(word: Word) -> bool:
     if word.text.islower():
         return True
     following = word + 1
-    if (word.low, following.low) in {("his", "bundle"), ("his", "purkinje"), ("his", "tag")}:
-        return False
-    if (
-        word.low == "her"
-        and following.low == "2"
-        and (word + 2).low in {"/", "+", "neu", "positive", "negative"}
-    ):
+    if LOOK_ALIKE.match(" ".join(w.low for w in [word, *word.after(2)])):
         return False
     if word.text.isupper():
         neighbours = [w.text for w in (word - 2, word - 1, following, word + 2) if w.text.isalpha()]
@@ -48,15 +42,10 @@ def is_surname(word: Word) -> bool:
     """As in "Jiahui He holds", "a paper by Wei He shows" and "He Jiahui holds"."""
     if word.text != "He":
         return False
-    initial = word.passage[
-        max(0, word.index - 2)
-    ]  # "Y. He", where we took the full stop for a sentence's end
-    if (word + 1).low in {"et", "gas"} or (
-        re.fullmatch("[A-HJ-Z]", initial.text)
-        and initial.opens_sentence
-        and (initial + 1).text == "."
-        and not (word + 1).among("auxiliaries")
-    ):
+    # "Y. He", where we took the full stop for a sentence's end
+    initial = word.passage[max(0, word.index - 2)]
+    cited = re.fullmatch("[A-HJ-Z]", initial.text) and initial.opens_sentence and (initial + 1).text == "."
+    if (word + 1).low in {"et", "gas"} or (cited and not (word + 1).among("auxiliaries")):
         return True
     if _may_be_name(word + 1) and not (word + 1).low.endswith(("ed", "s")):
         return True
@@ -69,18 +58,13 @@ def is_surname(word: Word) -> bool:
 
 
 def _may_be_name(word: Word) -> bool:
-    common = word.among(
-        *FUNCTION_WORDS, "modifiers", "irregular_verbs", "name_leads", "institutions", "headings"
-    )
     english = word.low.endswith(("ly", "logy", "tion", "ment", "ist", "ics", "ence"))
-    return word.text[:1].isupper() and not (word.text.isupper() or common or english)
+    return word.text[:1].isupper() and not (word.text.isupper() or word.among(*COMMON_WORDS) or english)
 
 
 def is_doubtful(word: Word) -> bool:
     """Whether the form of the opposite pronoun is a guess, or the word may be a surname after all."""
-    if word.text == "He":
-        return _may_be_name(word - 1)
-    return is_guessed(word)
+    return _may_be_name(word - 1) if word.text == "He" else is_guessed(word)
 
 
 def opposite(word: Word) -> str:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, words
 
+KIN = re.compile(r"(mother|father|son|daughter|wife|husband|sister|brother|family|children|parents)$")
+
 
 class _Guess(NamedTuple):
     possessive: bool
@@ -19,6 +21,10 @@ def is_possessive(word: Word) -> bool:
     return word.low in {"her", "his"} and _read(word).possessive
 
 
+def is_object(word: Word) -> bool:
+    return word.low == "him" or (word.low == "her" and not is_possessive(word))
+
+
 def is_guessed(word: Word) -> bool:
     return word.low in {"her", "his"} and not _read(word).sure
 
@@ -27,9 +33,8 @@ def _read(word: Word) -> _Guess:
     following = word + 1
     if following.text in {'"', "“", "‘", "'", "(", "[", "$", "#"}:
         opens = following.start > word.end and (word + 2).start == following.end
-        return _Guess(
-            opens and (following.text != "(" or word.low == "his" or (word - 1).among("prepositions"))
-        )
+        aside = following.text == "(" and word.low == "her" and not (word - 1).among("prepositions")
+        return _Guess(opens and not aside)
     if following.low in {"and", "or"} and (word + 2).among("possessives"):
         return _Guess((word + 4).low == "'s")  # "her and her husband's house"
     if following.low in {"every", "several"} and not (word + 2).among("times"):
@@ -49,14 +54,10 @@ def _read_before_function_word(word: Word) -> _Guess:
         attributive = _describes(second) or second.low.endswith("ing")
         if attributive and not _ends_phrase(word + 3) and not (word + 3).among("times", "modifiers"):
             return _Guess(True, word.opens_sentence or word.low == "his")
-    verb = word - 1
-    compound = first.low in {"in", "out", "on", "off", "up", "over", "under", "after"} and not _ends_phrase(
-        second
-    )
-    if compound and word.low == "her" and (verb - 1).low == "she":  # "she loves her after dinner walk"
+    compound = first.among("compound_openers") and not _ends_phrase(second)
+    if compound and word.low == "her" and (word - 2).low == "she":  # "she loves her after dinner walk"
         return _Guess(True, sure=False)
-    opens_phrase = word.opens_sentence and first.among("prepositions", "adverbs")
-    return _Guess(opens_phrase)
+    return _Guess(word.opens_sentence and first.among("prepositions", "adverbs"))
 
 
 def _read_his(his: Word) -> _Guess:
@@ -73,7 +74,7 @@ def _read_his(his: Word) -> _Guess:
     may_act = (_may_be_verb(first) and not second.among("auxiliaries")) or _is_past(first)
     if person and first.among("modifiers") and second.low.endswith(("s", "ed")):
         return _Guess(False, sure=False)
-    if not may_act or _is_relative(first) or _is_relative(second):
+    if not may_act or KIN.search(first.low) or KIN.search(second.low):
         return OWNS
     if person or pointed_at:
         return _Guess(second.is_mark, sure=False)
@@ -96,13 +97,11 @@ def _read_her(her: Word) -> _Guess:
         return OWNS
     if first.low in {"home", "back"}:
         return _Guess(not (verb.among("motion") and (closed or second.low == "home")))
-    if first.among("dependants", "bystanders") or _is_relative(first) or first.low == "own":
+    if first.among("dependants", "bystanders") or KIN.search(first.low) or first.low == "own":
         return OWNS
     if verb.among("always_causing") and not first.among("own_things"):
         plural = first.low.endswith("s") and not first.low.endswith(("ss", "us"))
-        return _Guess(
-            plural or first.low in {"hair", "guard", "mind", "license", "insurance", "prescription"}
-        )
+        return _Guess(plural or first.among("let_things"))
     if verb.among("causing") and (guess := _read_complement(verb, first)):
         return guess
     if verb.among("giving") and (guess := _read_gift(verb, first)):
@@ -124,13 +123,11 @@ def _read_main_verb(her: Word) -> _Guess | None:
     if any(w.is_mark or w.low in {"he", "she"} or w.among("auxiliaries") for w in earlier):
         return None
     relative = any(w.low in {"who", "that"} for w in earlier[:4])
-    beside = (her - 1).low in {"around", "near", "with", "behind", "beside", "under", "to"}
+    beside = (her - 1).among("beside")
     if not (relative or (beside and 1 < len(earlier) < 5)):
         return None
-    verb = first.low.removesuffix("s") in words("only_verbs", "reporting") or second.among(
-        "determiners", "adjectives"
-    )
-    return _Guess(not verb, sure=False)
+    verb = first.low.removesuffix("s") in words("only_verbs", "reporting")
+    return _Guess(not (verb or second.among("determiners", "adjectives")), sure=False)
 
 
 def _may_be_verb(word: Word) -> bool:
@@ -155,12 +152,8 @@ def _read_complement(verb: Word, first: Word) -> _Guess | None:
     if second.low == "than":
         return STANDS_ALONE
     if first.among("plain_verbs", "only_verbs", "noun_verbs") and verb.among("perceiving", "compelling"):
-        takes_object = second.among("determiners", "pronouns") and second.low not in {
-            "that",
-            "i",
-            "we",
-            "they",
-        }
+        new_clause = second.low in {"that", "i", "we", "they"}
+        takes_object = second.among("determiners", "pronouns") and not new_clause
         if first.among("only_verbs") or (first.among("plain_verbs") and not first.among("also_nouns")):
             return _Guess(False, takes_object or not (verb.among("perceiving") and first.among("noun_verbs")))
         if second.low in {"of", "'s"} or second.among("auxiliaries"):
@@ -178,28 +171,21 @@ def _read_complement(verb: Word, first: Word) -> _Guess | None:
             return None
     if first.low.endswith("ing") and not _describes(first):
         seen = verb.among("perceiving") or verb.low.startswith(("f", "caught", "disc", "left", "ke", "spot"))
-        noun = first.low in {"calling", "training", "breathing", "writing", "nursing", "teaching", "ring"}
-        stem = first.low.removesuffix("ing")
-        if seen and not noun and re.search("[aeiouy]", stem):
-            return _Guess(
-                False,
-                (second.among("prepositions", "determiners") or _is_adverb(second)) and second.low != "of",
-            )
+        if seen and not first.among("ing_nouns") and re.search("[aeiouy]", first.low.removesuffix("ing")):
+            goes_on = second.among("prepositions", "determiners") or _is_adverb(second)
+            return _Guess(False, goes_on and second.low != "of")
         return _Guess(True, not verb.among("naming") and (not seen or first.low in {"calling", "ring"}))
     if first.among("offices"):
         return _Guess(not verb.among("naming"))
     last = _last_adjective(first)
     if last and not first.among("bare_adjectives") and _ends_phrase(last + 1):
         return STANDS_ALONE
-    if last and last is not first and not first.among("bare_adjectives") and not _is_adverb(first):
-        return _Guess(True, sure=_describes(last) and not last.low.endswith("ed"))
     if first.among("own_things") or _is_adverb(first) or second.low in {"of", "'s"}:
         return None
     if verb.among("naming"):
-        office = any(w.among("offices") for w in first.after(2)) or verb.low.startswith(
-            ("name", "vot", "crown")
-        )
-        return _Guess(not (office or second.among("determiners", "pronouns")), sure=False)
+        office = any(w.among("offices") for w in first.after(2))
+        chosen = verb.low.startswith(("name", "vot", "crown"))
+        return _Guess(not (office or chosen or second.among("determiners", "pronouns")), sure=False)
     if verb.among("compelling", "perceiving") and _ends_phrase(second) and not first.low.endswith("s"):
         return _Guess(not second.among("determiners", "pronouns"), second.among("auxiliaries"))
     return None
@@ -231,7 +217,7 @@ def _read_gift(verb: Word, first: Word) -> _Guess | None:
     end = first + len(phrase) + 1
     if first.among("own_things") and not first.among("gifts"):
         return OWNS
-    if any(word.low in {"history", "consent", "opinion", "name", "address", "number"} for word in phrase):
+    if any(word.among("personal_details") for word in phrase):
         return OWNS
     if end.low in {"a", "an", "the"} and not phrase:  # "gave her wound a rinse"
         return OWNS
@@ -242,24 +228,16 @@ def _read_gift(verb: Word, first: Word) -> _Guess | None:
         return _Guess(bool(caused), not (first.among("own_things") or named))
     if end.low == "to" and not (end + 1).among("plain_verbs", "only_verbs", "noun_verbs"):
         return _Guess(True, not verb.low.startswith("prescrib"))  # the recipient comes later
-    carer = (
-        actor.among("bystanders")
-        or actor.low in {"we", "i", "they", "team", "staff"}
-        or verb.low.startswith("prescrib")
-    )
     if verb.among("always_giving"):
-        return _Guess(False, carer)
+        return _Guess(False, actor.among("bystanders", "carers") or verb.low.startswith("prescrib"))
     if verb.low.startswith(("earn", "won", "win")):
-        by_thing = any(w.low in {"which", "that", "this", "it"} for w in verb.before(3)) or (actor - 1).among(
-            "determiners"
-        )
+        by_pronoun = any(w.low in {"which", "that", "this", "it"} for w in verb.before(3))
+        by_thing = by_pronoun or (actor - 1).among("determiners")
         return _Guess(not by_thing, not by_thing)
+    if _is_adverb(first):
+        return None
     # "Tests show her sodium to be low"
-    return (
-        None
-        if _is_adverb(first)
-        else _Guess(True, verb.low.startswith("show") and (end.low == "to" or end.among("auxiliaries")))
-    )
+    return _Guess(True, verb.low.startswith("show") and (end.low == "to" or end.among("auxiliaries")))
 
 
 def _is_past(word: Word) -> bool:
@@ -276,22 +254,14 @@ def _ends_phrase(word: Word) -> bool:
 
 def _describes(word: Word) -> bool:
     ending = re.search(r"(ed|ous|ful|less|able|ible|iant|gent|-free)$", word.low)
-    noun = word.among("nouns_in_ed") or word.low in {"table", "agent", "cable", "bible", "timetable"}
+    noun = word.among("nouns_in_ed", "adjective_like_nouns")
     return word.among("states", "adjectives") or bool(ending and not noun)
-
-
-def _is_relative(word: Word) -> bool:
-    return bool(
-        re.search(
-            r"(mother|father|son|daughter|wife|husband|sister|brother|family|children|parents)$", word.low
-        )
-    )
 
 
 def _is_time(first: Word) -> bool:
     """True for "saw her 3 days ago" and "saw her last week", but not "her 3 days in hospital"."""
     unit, after = first + 1, first + 2
-    if first.among("times") and (first - 2).low in {"take", "takes", "took", "taken", "cost"}:
+    if first.among("times") and (first - 2).among("taking"):
         return (unit.low == "to" or unit.is_mark) and first.low.endswith("s")
     if first.low.endswith("day") and first.is_capitalised:  # "spoke to her Monday"
         return _ends_phrase(unit)
@@ -299,17 +269,5 @@ def _is_time(first: Word) -> bool:
         return False
     if first.low in {"last", "next"}:
         return not (first - 2).among("prepositions") and _ends_phrase(after) and after.low not in {"of", "'s"}
-    counted = first.low[0].isdigit() or first.low in {
-        "one",
-        "two",
-        "three",
-        "four",
-        "five",
-        "six",
-        "ten",
-        "many",
-    }
-    return counted and (
-        unit.low == "times"
-        or after.low in {"ago", "later", "earlier", "before", "after", "prior", "to", "a", "per"}
-    )
+    counted = first.low[0].isdigit() or first.among("small_numbers")
+    return counted and (unit.low == "times" or after.among("after_durations"))
