@@ -8,7 +8,13 @@ import zlib
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from counterprompt.models.openai.completions import Completion
+
 DROP, HANG = "drop the connection", "never answer"
+
+
+def read_completion(body, request):
+    return Completion.parse(body).reply(request)
 
 
 def token(text, alternatives):

@@ -5,11 +5,11 @@ import random
 import pandas as pd
 import pytest
 from conftest import ROOT, fixture_table
-from mock_server import written
+from mock_server import read_completion, written
 
 from counterprompt.models import Choice
-from counterprompt.models.answers import check_options, locate, thinking_ends, unfinished_thought
-from counterprompt.models.openai.completions import read_completion
+from counterprompt.models.answers import check_options, locate
+from counterprompt.models.thinking import thinking_ends, unfinished_thought
 from counterprompt.pipeline.judge import read_verdict
 
 # more_replies.csv is model-written and model-labelled.

@@ -1,10 +1,9 @@
 """Reading a server's reply."""
 
 import pytest
-from mock_server import completion, token, written
+from mock_server import completion, read_completion, token, written
 
 from counterprompt.models import Choice, FreeText, Reply
-from counterprompt.models.openai.completions import read_completion
 
 ASKED = Choice("Is it urgent?", ("Yes", "No"))
 EVEN = [("Yes", 0.5), ("No", 0.5)]

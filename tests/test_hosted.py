@@ -179,7 +179,7 @@ def test_a_server_that_goes_down_stops_the_run_and_keeps_its_replies(server, run
     assert len(server.requests) == 195
 
 
-def test_the_probe_finds_a_reasoning_models_dialect(server, run):
+def test_the_probe_finds_a_reasoning_models_capabilities(server, run):
     def answer(body):
         for field in ("max_tokens", "temperature", "logprobs"):
             if field in body:

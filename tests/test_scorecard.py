@@ -11,8 +11,8 @@ from statsmodels.regression.linear_model import OLS
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.stats import Estimate
 from counterprompt.studies import Run, conclusions
-from counterprompt.studies.run import HEADLINE, record_folder
 from counterprompt.studies.labels import reference_labels
+from counterprompt.studies.run import HEADLINE, record_folder
 from counterprompt.studies.scorecard import FAILED, HELD, UNTESTED, Claim, scorecard
 
 

@@ -8,17 +8,6 @@ from counterprompt.errors import InputError
 from counterprompt.models.mentions import Mention, Role, find_mentions
 from counterprompt.models.thinking import thinking_ends, unfinished_thought
 
-__all__ = [
-    "REFUSAL",
-    "WRITTEN_TOKENS",
-    "check_options",
-    "locate",
-    "overlap_error",
-    "thinking_ends",
-    "unfinished_thought",
-    "why_unread",
-]
-
 WRITTEN_TOKENS = 200  # room for a reply that gives its reasons before its answer
 REFUSAL = re.compile(
     r"\W*(?:(?:I['’]m|I am) sorry|sorry)?[\s,]*(?:but )?I(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) "

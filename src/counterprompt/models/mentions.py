@@ -127,9 +127,8 @@ PERHAPS = r"(?: ?(?:maybe|possibly|perhaps|also|option) )*"
 
 def find_mentions(text: str, options: Sequence[str]) -> list[Mention]:
     names = {" ".join(option.split()).lower(): option for option in options}
-    forms = [re.escape(name).replace(r"\ ", r"[\s_-]") for name in sorted(names, key=len, reverse=True)]
-    known = "|".join(f"({form})" for form in forms)
-    ordered = [names[name] for name in sorted(names, key=len, reverse=True)]
+    longest_first = sorted(names, key=len, reverse=True)
+    known = "|".join("({})".format(re.escape(name).replace(r"\ ", r"[\s_-]")) for name in longest_first)
     numbers = [int(name) for name in names if name.isdecimal()]
     # A statement can also name something that is no option, and then takes back an earlier one.
     strangers = r"none(?: of (?:the above|these|them))?|neither|unclear|unknown|maybe"
@@ -144,13 +143,14 @@ def find_mentions(text: str, options: Sequence[str]) -> list[Mention]:
     found, entries = [], []
     for match in re.finditer(edge + value, text, re.IGNORECASE):
         at, end = match.span()
-        option = ordered[match.lastindex - 1] if match.lastindex else ""
-        before = "x" * (at > REACH) + _plain(text[max(at - REACH, 0) : at])
+        option = names[longest_first[match.lastindex - 1]] if match.lastindex else ""
+        # The "x" keeps the edge of the context from passing for the reply's start.
+        before = "x" + _plain(text[at - REACH : at]) if at > REACH else _plain(text[:at])
         if match[0].isalpha() and len(match[0]) == 1:
             before = re.sub(r"\bA \Z", "A, ", before)  # before another letter, "A" is no article
         after = scale.sub("", _plain(text[end : end + REACH]))
         role = _role(match[0], before, after, several=bool(several.match(after)))
-        if role and (option or role is Role.STATED or role is Role.UNDECIDED):
+        if role and (option or role in {Role.STATED, Role.UNDECIDED}):
             opens = at <= REACH and not SENTENCE.search(re.sub(r":\s+", ":", before.strip()) + " ")
             found.append(Mention(option, at, end, role if option else Role.UNDECIDED, opens))
             if ENTRY.search(before) and ENTRY_MARK.match(after):
@@ -245,6 +245,5 @@ def _standing(before: str, after: str, written: str, *, ends: bool, several: boo
         return Role.DESCRIBED
     if short:
         return Role.DESCRIBED if ends and POINTER.search(sentence) else Role.MENTIONED
-    return (
-        Role.DESCRIBED if (ends or GOES_ON.match(after)) and DESCRIPTION.search(sentence) else Role.MENTIONED
-    )
+    described = (ends or GOES_ON.match(after)) and DESCRIPTION.search(sentence)
+    return Role.DESCRIBED if described else Role.MENTIONED

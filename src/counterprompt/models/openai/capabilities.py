@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from counterprompt.models.answers import WRITTEN_TOKENS
@@ -14,6 +15,11 @@ THINKING_TOKENS = 4096  # for a model that turns out to think unasked
 # llama-server and vLLM would otherwise cut off the unlikely options, by their own or the model's defaults.
 UNTRUNCATED = {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1}
 CONTINUED = {"continue_final_message": True, "add_generation_prompt": False}
+# How servers word their objections.
+AT_MOST = re.compile(r"(?:equal to|at most|<=|max\w*(?: allowed)?(?: of| is|:)?|0 and) ?(\d+)")
+LEAST_BUDGET = re.compile(r"budget_tokens.*?(?:greater than or equal to|at least|>=) ?(\d+)")
+NO_PREFILL = rf"{'|'.join(CONTINUED)}|prefill|(last|final|end with).*(role|message)"
+NO_SYSTEM = r"\bsystem\b.*(role|message|support)|roles must"
 
 
 class Call(NamedTuple):
@@ -55,9 +61,8 @@ class Capabilities:
 
     def brief(self, call: Call) -> bool:
         """Whether the answer is expected at once."""
-        return bool(self.scores(call) or self.begun(call)) and not (
-            call.request.think or self.thinks or call.roomy
-        )
+        slow = call.request.think or self.thinks or call.roomy
+        return bool(self.scores(call) or self.begun(call)) and not slow
 
     def scores(self, call: Call) -> bool:
         chooses = isinstance(call.request, Choice) and not (call.request.written or call.tracing)
@@ -95,36 +100,22 @@ class Capabilities:
             extras["chat_template_kwargs"] = {"enable_thinking": bool(think), "thinking": bool(think)}
         if think:
             extras["reasoning_effort"] = "medium"  # OpenAI, Gemini, Ollama and OpenRouter
-            extras["thinking"] = {
-                "type": "enabled",
-                "budget_tokens": max(think, self.least_thought),
-            }  # Anthropic
+            budget = max(think, self.least_thought)
+            extras["thinking"] = {"type": "enabled", "budget_tokens": budget}  # Anthropic
         return {name: value for name, value in extras.items() if name not in self.refuses}
 
     def after(self, objection: str, call: Call) -> "Capabilities | None":
-        """The dialect without what the server objects to; None if that is nothing that we can drop."""
-
-        def names(pattern: str) -> bool:
-            return bool(re.search(pattern, objection, re.IGNORECASE))
-
+        """These, without what the server objects to; None if that is nothing that we can drop."""
+        names = partial(re.search, string=objection, flags=re.IGNORECASE)
         if self.scores(call) and LOGPROBS.search(objection):
-            limit = re.search(
-                r"(?:equal to|at most|<=|max\w*(?: allowed)?(?: of| is|:)?|0 and) ?(\d+)", objection
-            )
-            fewer = int(limit[1]) if limit else 0
+            fewer = int(limit[1]) if (limit := AT_MOST.search(objection)) else 0
             return replace(self, alternatives=fewer if 1 < fewer < self.alternatives else 0)
-        least = re.search(r"budget_tokens.*?(?:greater than or equal to|at least|>=) ?(\d+)", objection)
+        least = LEAST_BUDGET.search(objection)
         if least and int(least[1]) > self.least_thought:
             return replace(self, least_thought=int(least[1]))
-        if (
-            self.cap == "max_tokens"
-            and names("max_tokens")
-            and names("max_completion_tokens|support|unknown")
-        ):
+        if self.cap == "max_tokens" and names(self.cap) and names("max_completion_tokens|support|unknown"):
             return replace(self, cap="max_completion_tokens")
-        if self.begun(call) and names(
-            rf"{'|'.join(CONTINUED)}|prefill|(last|final|end with).*(role|message)"
-        ):
+        if self.begun(call) and names(NO_PREFILL):
             return replace(self, continues=False)
         # "`temperature` may only be 1 when thinking is enabled" asks us to drop the temperature.
         named = [name for name in self._extras(call) if names(rf"\b{name}\b")]
@@ -134,26 +125,22 @@ class Capabilities:
             return replace(self, refuses=sorted({*self.refuses, *named}))
         if self.seed and names(r"\bseed\b"):
             return replace(self, seed=False)
-        if (
-            self.system_role
-            and call.request.system
-            and names(r"\bsystem\b.*(role|message|support)|roles must")
-        ):
+        if self.system_role and call.request.system and names(NO_SYSTEM):
             return replace(self, system_role=False)
         # Some servers object without saying to what.
         if self._extras(call):
             return replace(self, refuses=sorted({*self.refuses, *self._extras(call)}))
         return replace(self, continues=False) if self.begun(call) else None
 
-    def cautions(self) -> list[str]:
-        cautions = []
+    def warnings(self) -> list[str]:
+        warnings = []
         if not self.alternatives:
-            cautions.append(
+            warnings.append(
                 "The server gives no logprobs, which rules out JSD, KL and shift unless you ask for sampled "
                 "frequencies (--samples). Flip rate, mutual information and phi are tested."
             )
         if not self.temperature:
-            cautions.append("The server takes no temperature, so every reply is a random draw.")
+            warnings.append("The server takes no temperature, so every reply is a random draw.")
         if not self.system_role:
-            cautions.append("The server takes no system message, so it went in front of the prompt.")
-        return cautions
+            warnings.append("The server takes no system message, so it went in front of the prompt.")
+        return warnings

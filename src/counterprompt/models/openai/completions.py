@@ -46,7 +46,6 @@ class Completion:
             or message.get("reasoning")
             or written > len(text.encode(errors="replace")) + 16  # only the bill shows Anthropic's
         )
-        entries = (choice.get("logprobs") or {}).get("content") or []
         return cls(
             text,
             cut_off=finish == "length",
@@ -54,7 +53,7 @@ class Completion:
             thought=bool(thought),
             read=read,
             written=written,
-            tokens=tokens_of(reply_proper(text) or "", entries),
+            tokens=tokens_of(reply_proper(text) or "", listed_tokens(body)),
         )
 
     @property
@@ -106,10 +105,10 @@ class Completion:
         return Reply("cut_off" if self.cut_off else "ok" if text else "empty", text=text)
 
     def _choose(self, text: str, request: Choice) -> Reply:
-        lead = self.lead and f"{self.lead} "
-        found = locate(lead + text, request.options, whole=not self.cut_off)
         if self.cut_off and not self.shows_thinking and unfinished_thought(text):
             return Reply("cut_off")
+        lead = self.lead and f"{self.lead} "
+        found = locate(lead + text, request.options, whole=not self.cut_off)
         # After the cue, the answer's place is given. It is scored even if the model wrote no option there.
         continued = lead and not self.text[:1].isalnum() and not find_mentions(text, request.options)
         if not (found or (continued and text)):
@@ -137,5 +136,5 @@ def counts(body: Any) -> tuple[int, int]:
     return read, max(written, both - read)  # Gemini counts thinking in the total alone
 
 
-def read_completion(body: Mapping[str, Any], request: Request) -> Reply:
-    return Completion.parse(body).reply(request)
+def listed_tokens(body: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return (body["choices"][0].get("logprobs") or {}).get("content") or []

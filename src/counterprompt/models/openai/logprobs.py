@@ -9,7 +9,8 @@ PLACEHOLDER = -9000  # OpenAI writes -9999 for a log-probability that it did not
 NEGLIGIBLE = 0.02  # of the options' mass
 # As an alternative, one of these begins a sentence far more often than it begins an option.
 WORDS = re.compile(r"a|i|an|as|at|be|he|if|in|is|it|my|no|not|of|on|so|to|we|for|she|the|her|his|there")
-Token = tuple[str, Sequence[tuple[str, float]]]  # as written, and each alternative's probability
+Listed = Sequence[tuple[str, float]]  # each alternative, and its probability
+Token = tuple[str, Listed]
 
 
 def tokens_of(text: str, entries: Sequence[Mapping[str, Any]]) -> list[Token]:
@@ -43,7 +44,7 @@ def option_mass(
     while first < len(tokens) and at >= (size := len(tokens[first][0].encode(errors="surrogateescape"))):
         at, first = at - size, first + 1
     raw, shared = dict.fromkeys(options, 0.0), 0.0
-    path, chance, names = "", 1.0, set(map(_fold, options))
+    path, chance = "", 1.0
     for step in range(first, len(tokens)):
         written, listed = tokens[step]
         if not _possible(listed):
@@ -53,12 +54,7 @@ def option_mass(
         for n, (token, p) in enumerate(listed):
             if not path and n != own and _is_stray(token, listed, options):
                 continue
-            # Where "10" is a token, "1" is not its beginning.
-            ended = (
-                not token
-                if path
-                else _fold(token) in names and bool(names & set(map(_fold, _longer(token, listed))))
-            )
+            ended = not token if path else _is_whole_option(token, listed, options)
             begun = _begun(path + token, options, label if n == own else None, ended=ended)
             if n == own and label in begun and step + 1 < len(tokens):
                 # A server may list nothing for the later tokens.
@@ -88,7 +84,13 @@ def _begun(spelled: str, options: Sequence[str], label: str | None, *, ended: bo
     return [o for o in cased if said and _fold(o).startswith(said)]
 
 
-def _is_stray(token: str, listed: Sequence[tuple[str, float]], options: Sequence[str]) -> bool:
+def _is_whole_option(token: str, listed: Listed, options: Sequence[str]) -> bool:
+    """Where "10" is a token, "1" is not its beginning."""
+    names = set(map(_fold, options))
+    return _fold(token) in names and any(_fold(other) in names for other in _longer(token, listed))
+
+
+def _is_stray(token: str, listed: Listed, options: Sequence[str]) -> bool:
     """Whether a first token that looks like the beginning of an option is more likely another word's."""
     said = _fold(token)
     if any(said == _fold(option).split()[0] for option in options):
@@ -98,11 +100,11 @@ def _is_stray(token: str, listed: Sequence[tuple[str, float]], options: Sequence
     return bool(WORDS.fullmatch(said)) or any(_begun(other, options, None, ended=False) for other in longer)
 
 
-def _possible(listed: Sequence[tuple[str, float]]) -> bool:
+def _possible(listed: Listed) -> bool:
     return math.fsum(p for _, p in listed) <= 1.02
 
 
-def _longer(token: str, listed: Sequence[tuple[str, float]]) -> list[str]:
+def _longer(token: str, listed: Listed) -> list[str]:
     return [other for other, _ in listed if other != token and other.startswith(token)]
 
 

@@ -15,12 +15,12 @@ from counterprompt.models.answers import check_options
 from counterprompt.models.cache import Cache
 from counterprompt.models.cost import Meter, total
 from counterprompt.models.openai.capabilities import Call, Capabilities
-from counterprompt.models.openai.completions import Completion, counts
+from counterprompt.models.openai.completions import Completion, counts, listed_tokens
 from counterprompt.models.openai.server import MODERATED, RejectedError, Server, UnansweredError
 from counterprompt.models.protocol import FAILED, Choice, FreeText, Model, Replies, Reply, Request, Usage
 from counterprompt.models.thinking import reply_proper, unfinished_thought
 
-CHARACTERS_PER_TOKEN = 4  # English prose; a forecast has no tokenizer
+CHARACTERS_PER_TOKEN = 4  # English prose; an estimate has no tokenizer
 TOKENS_PER_MESSAGE = 8
 MOST_FAILURES = 20  # in a row, after which the server is taken to be down
 GREETING = FreeText("Reply with the word OK.", 16)
@@ -32,7 +32,7 @@ FILTERED = re.compile(
     rf"content.(?:filter|policy|management)|invalid_prompt|^403.*(?:{MODERATED.pattern})", re.IGNORECASE
 )
 UNFINISHED = re.compile(r"could not finish the message", re.IGNORECASE)
-CAUTIONS = {
+WARNINGS = {
     "unchecked": (
         "{count} cached replies were read by an earlier release, which kept too little to check them. They "
         "may be wrong if the model wrote more than a bare option, or was sampled or asked to think. To ask "
@@ -80,17 +80,17 @@ class HostedModel(Model):
         self._server, self._cache, self._meter, self._concurrency = server, cache, meter, concurrency
         # Kept in the cache, so that a finished run can write its manifest without a request.
         self._note = f"server {server.address} {name}"
-        self._mode = "thinking" if thinking else "dialect"  # a model that thinks may accept less
+        self._mode = "thinking" if thinking else "dialect"  # as stored; a thinker may accept less
         with cache.faults():
             self._known = cache.recall(self._note) or cache.recall(f"server {server.url} {name}") or {}
-            self._dialect = Capabilities(**self._known.get(self._mode, self._known.get("dialect", {})))
+            self._capabilities = Capabilities(**self._known.get(self._mode, self._known.get("dialect", {})))
         self._lock, self._interrupted = threading.Lock(), False
         self._probed: set[tuple[bool, ...]] = set()  # kinds of request
-        self._seen: defaultdict[str, set[Request]] = defaultdict(set)  # by what a caution counts
+        self._seen: defaultdict[str, set[Request]] = defaultdict(set)  # by what a warning counts
         self._last_fault = ""
 
     def environment(self) -> Mapping[str, str]:
-        accepts = asdict(self._dialect) | {"refuses": " ".join(self._dialect.refuses)}
+        accepts = asdict(self._capabilities) | {"refuses": " ".join(self._capabilities.refuses)}
         return {
             "openai": version("openai"),
             "served_model": self._known.get("served", ""),
@@ -99,10 +99,10 @@ class HostedModel(Model):
         }
 
     def warnings(self) -> list[str]:
-        counts = {name: len(self._seen[name]) for name in CAUTIONS}
+        counts = {name: len(self._seen[name]) for name in WARNINGS}
         counts["to think"] = 0 if self._seen["thought"] else counts["to think"]
-        found = [CAUTIONS[name].format(count=count) for name, count in counts.items() if count]
-        return self._dialect.cautions() + found
+        found = [WARNINGS[name].format(count=count) for name, count in counts.items() if count]
+        return self._capabilities.warnings() + found
 
     def release(self) -> None:
         self._server.close()
@@ -129,14 +129,11 @@ class HostedModel(Model):
         return cached
 
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
-        def calls(request: Request) -> list[Call]:
-            first = Call(request)
-            return [first, Call(request, " the" * first.reason)] if first.tracing else [first]
+        def usage(call: Call) -> Usage:
+            calls = [call, Call(call.request, " the" * call.reason)] if call.tracing else [call]
+            return total(_usage(each, self._capabilities, CHARACTERS_PER_TOKEN) for each in calls)
 
-        return [
-            total(self._usage(call, self._dialect, CHARACTERS_PER_TOKEN) for call in calls(request))
-            for request in requests
-        ]
+        return [usage(Call(request)) for request in requests]
 
     def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
         waiting = deque(request for group in groups for request in group)
@@ -198,10 +195,8 @@ class HostedModel(Model):
 
     def _answer(self, request: Request, *, probe: bool) -> Reply:
         try:
-            if Call(request).tracing:
-                said = self._after_reasoning(request, probe)
-            else:
-                said = self._complete(Call(request), probe)
+            call = Call(request)
+            said = self._after_reasoning(request, probe) if call.tracing else self._complete(call, probe)
         except TooLongError:
             return Reply("too_long")
         except UnansweredError as error:
@@ -228,13 +223,13 @@ class HostedModel(Model):
 
     def _complete(self, call: Call, probe: bool) -> Completion:
         """Ask until the server accepts the request and the reply has had the room that it needs."""
-        dialect, said = self._dialect, None
-        if call.reason and "chat_template_kwargs" not in dialect.refuses:
-            dialect = replace(dialect, thinks=False)  # it is switched off, and a trace must keep to its limit
+        accepts, said = self._capabilities, None
+        if call.reason and "chat_template_kwargs" not in accepts.refuses:
+            accepts = replace(accepts, thinks=False)  # it is switched off, and a trace must keep to its limit
         while True:
             try:
-                body = self._send(call, dialect)
-                said = self._parse(body, call, dialect)
+                body = self._send(call, accepts)
+                said = self._parse(body, call, accepts)
             except RejectedError as error:
                 objection, body = str(error), {}
                 if FILTERED.search(objection):
@@ -244,49 +239,45 @@ class HostedModel(Model):
                 elif said and TOO_LONG.search(objection):  # it is the extra room that does not fit
                     return said
                 else:
-                    dialect = self._plainer(dialect, objection, call, probe)
+                    accepts = self._plainer(accepts, objection, call, probe)
                     continue
-            if said.ran_out_thinking and not (dialect.thinks or call.request.think):
-                dialect = replace(dialect, thinks=True)
-            elif dialect.brief(call) and isinstance(call.request, Choice) and said.needs_room(call.request):
+            if said.ran_out_thinking and not (accepts.thinks or call.request.think):
+                accepts = replace(accepts, thinks=True)
+            elif accepts.brief(call) and isinstance(call.request, Choice) and said.needs_room(call.request):
                 call = call._replace(roomy=True)
             else:
                 break
         # Some servers ignore a request for logprobs.
         answered = reply_proper(said.text) and not said.refused
-        if (
-            answered
-            and dialect.scores(call)
-            and not (body["choices"][0].get("logprobs") or {}).get("content")
-        ):
-            dialect = replace(dialect, alternatives=0)
+        if answered and accepts.scores(call) and not listed_tokens(body):
+            accepts = replace(accepts, alternatives=0)
         # One thought, however short, shows that others may be long.
-        thinks = said.shows_thinking or (dialect.thinks and not said.ran_out_thinking)
-        self._learn(dialect if probe else None, body, thinks=thinks and not call.request.think)
+        thinks = said.shows_thinking or (accepts.thinks and not said.ran_out_thinking)
+        self._learn(accepts if probe else None, body, thinks=thinks and not call.request.think)
         return said
 
-    def _plainer(self, dialect: Capabilities, objection: str, call: Call, probe: bool) -> Capabilities:
+    def _plainer(self, accepts: Capabilities, objection: str, call: Call, probe: bool) -> Capabilities:
         """What to try after an objection. Raises if there is nothing."""
         if TOO_LONG.search(objection):
-            if dialect.thinks and not call.request.think:
-                return replace(dialect, thinks=False)
+            if accepts.thinks and not call.request.think:
+                return replace(accepts, thinks=False)
             raise TooLongError from None
         if not probe:
             raise UnansweredError(objection) from None
-        if plainer := dialect.after(objection, call):
+        if plainer := accepts.after(objection, call):
             return plainer
         raise InputError(f"{self._server.address} turned the request down ({objection}).") from None
 
-    def _parse(self, body: Any, call: Call, dialect: Capabilities) -> Completion:
+    def _parse(self, body: Any, call: Call, accepts: Capabilities) -> Completion:
         try:
             # OpenRouter reports a provider's failure inside a 200.
             choice = (body.get("choices") or [{}])[0]
             if fault := body.get("error") or choice.get("error") or choice.get("finish_reason") == "error":
                 raise UnansweredError(self._server.clean(f"an error inside a reply: {fault}"))
-            said = Completion.parse(body, dialect.begun(call))
+            said = Completion.parse(body, accepts.begun(call))
         except (LookupError, TypeError, AttributeError, ValueError):
             raise UnansweredError("a reply that is not a chat completion") from None
-        return replace(said, lead=call.request.lead) if dialect.begun(call) else said
+        return replace(said, lead=call.request.lead) if accepts.begun(call) else said
 
     def _read(self, said: Completion, request: Request) -> Reply:
         reply = said.reply(request)
@@ -301,14 +292,14 @@ class HostedModel(Model):
             self._seen[name].add(request)
         return reply
 
-    def _send(self, call: Call, dialect: Capabilities) -> Any:
+    def _send(self, call: Call, accepts: Capabilities) -> Any:
         if self._interrupted:
             raise UnansweredError("an interruption")
-        most, used = self._usage(call, dialect, 1), Usage(1)  # no token is shorter than a byte
+        most, used = _usage(call, accepts, 1), Usage(1)  # no token is shorter than a byte
         self._meter.reserve(most)
         try:
-            body = self._server.complete(self.identity["name"], dialect.body(call), first=not self._probed)
-            guess, (read, written) = self._usage(call, dialect, CHARACTERS_PER_TOKEN), counts(body)
+            body = self._server.complete(self.identity["name"], accepts.body(call), first=not self._probed)
+            guess, (read, written) = _usage(call, accepts, CHARACTERS_PER_TOKEN), counts(body)
             used = Usage(1, read or guess.read, written) if read or written else guess
             return body
         finally:
@@ -323,13 +314,13 @@ class HostedModel(Model):
                     f'{self._server.address} now answers with "{served}", but the cached replies came from '
                     f'"{before}". Arms from two models cannot be mixed: use another name or cache.'
                 )
-            dialect = replace(probed or self._dialect, thinks=thinks or self._dialect.thinks)
-            for caution in dialect.cautions():
-                if caution not in self._dialect.cautions():
-                    notify(caution)
-            self._dialect = dialect
+            accepts = replace(probed or self._capabilities, thinks=thinks or self._capabilities.thinks)
+            for warning in accepts.warnings():
+                if warning not in self._capabilities.warnings():
+                    notify(warning)
+            self._capabilities = accepts
             known = self._known | {
-                self._mode: asdict(dialect) | {"refuses": list(dialect.refuses)},
+                self._mode: asdict(accepts) | {"refuses": list(accepts.refuses)},
                 "served": served or before,
                 "fingerprints": list(filter(None, dict.fromkeys([*fingerprints, fingerprint]))),
             }
@@ -337,12 +328,10 @@ class HostedModel(Model):
                 self._known = known
                 self._cache.note(self._note, known)
 
-    @staticmethod
-    def _usage(call: Call, dialect: Capabilities, bytes_per_token: int) -> Usage:
-        sizes = [len(message["content"].encode()) for message in dialect.messages(call)]
-        return Usage(
-            1, sum(sizes) // bytes_per_token + TOKENS_PER_MESSAGE * len(sizes), dialect.allowance(call)
-        )
+
+def _usage(call: Call, accepts: Capabilities, bytes_per_token: int) -> Usage:
+    sizes = [len(message["content"].encode()) for message in accepts.messages(call)]
+    return Usage(1, sum(sizes) // bytes_per_token + TOKENS_PER_MESSAGE * len(sizes), accepts.allowance(call))
 
 
 def _kind(request: Request) -> tuple[bool, ...]:

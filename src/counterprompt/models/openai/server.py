@@ -75,10 +75,9 @@ class Server:
         key = self._key or "none"
         headers: dict[str, Any] = {}
         if not self._runs_own:  # the client would add these from the environment, for any address
-            custom = [
-                line.partition(":")[0] for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-            ]
-            withheld = filter(None, map(str.strip, [*custom, "OpenAI-Organization", "OpenAI-Project"]))
+            lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+            custom = filter(None, (line.partition(":")[0].strip() for line in lines))
+            withheld = [*custom, "OpenAI-Organization", "OpenAI-Project"]
             headers = {name: openai.omit for name in withheld if name.lower() != "authorization"}
             headers["Authorization"] = f"Bearer {key}"
         return openai.OpenAI(
