@@ -31,6 +31,10 @@ def compare(
     select: Annotated[
         list[str] | None, flags.flag("Input", "COLUMN=VALUE: use only those rows, as in edit=age.")
     ] = None,
+    versus: Annotated[
+        str | None,
+        flags.flag("Input", "An earlier table on the same items: test whether the excess effect changed."),
+    ] = None,
     outcome: Annotated[str, flags.flag("Input", "label, or number for a rating or an amount.")] = "label",
     part: flags.Part = "",
     encoding: flags.Encoding = "",
@@ -50,6 +54,7 @@ def compare(
             alternative,
             seed,
             outcome=outcome,
+            versus=versus,
             level=level,
             margin=flags.read_margins(margin),
             select=flags.read_pairs(select, "--select", "COLUMN=VALUE"),

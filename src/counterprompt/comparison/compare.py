@@ -4,16 +4,19 @@ import math
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from html import escape
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from counterprompt.comparison.summary import summarise
-from counterprompt.comparison.tables import read_scores
-from counterprompt.comparison.verdicts import Verdict, decide, leans_gentler
+from counterprompt.comparison import exhibits
+from counterprompt.comparison.pairing import about_pair, paired
+from counterprompt.comparison.summary import primary_metric, summarise, summarise_change
+from counterprompt.comparison.tables import Scores, read_scores
+from counterprompt.comparison.verdicts import Verdict, decide, decide_change, leans_gentler
 from counterprompt.comparison.warnings import about_design, about_table
 from counterprompt.errors import InputError, inert, require_choice, require_count
 from counterprompt.io.table import ReadOptions, Source
@@ -21,9 +24,11 @@ from counterprompt.stats.arms import Arms
 from counterprompt.stats.registry import OUTCOMES, run_tests
 from counterprompt.stats.results import Metric, Options, Result
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 RESAMPLES = {"exact": 9999, "paper": 1000}
 LOWEST_LEVEL = 1e-7  # it takes 40 million resamples
-COLUMNS = ["target", "baseline", "difference", "ci_low", "ci_high", "p_value"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +83,14 @@ class Comparison:
         """The summary in parts. `toward` completes "an edit ...", as in "to an older age"."""
         return summarise(self.table, self.n, self.option, toward if self.directed else "")
 
+    def plot(self) -> "Figure":
+        """A matplotlib Figure of each arm's value, and of their difference with its 95% interval."""
+        return exhibits.plot({"": self})
+
+    def to_latex(self) -> str:
+        """The table as a LaTeX `tabular`, which needs the package booktabs."""
+        return exhibits.to_latex({"": self})
+
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for what is undefined."""
 
@@ -111,6 +124,17 @@ class Comparison:
         return f"<p>{escape(self.summary)}</p>{table}<ul>{warnings}</ul>"
 
 
+class Change(Comparison):
+    """The result of `compare` with `versus`.
+
+    In `table`, the columns `after` and `before` replace `target` and `baseline`. Each holds one table's
+    excess effect, which is target minus baseline, and `difference` is after minus before.
+    """
+
+    def sentences(self, toward: str = "") -> list[str]:
+        return summarise_change(self.table, self.option)
+
+
 def compare(
     table_or_path: Source,
     method: str = "exact",
@@ -118,6 +142,7 @@ def compare(
     seed: int = 0,
     *,
     outcome: str = "label",
+    versus: Source | None = None,
     level: float = 0.05,
     margin: Mapping[str, float] | None = None,
     resamples: int | None = None,
@@ -142,6 +167,9 @@ def compare(
         For the resamples.
     outcome : {"label", "number"}
         A number, such as a rating or a salary, is tested on `absolute_change` and `shift`, in its own units.
+    versus : DataFrame, list of dicts, or path, optional
+        Another model's or prompt's table, on the same items. The tests then ask, two-sided, whether the
+        excess effect (target minus baseline) differs between the two. The other arguments apply to both.
     level : float
         Decides the verdicts. Divide it by the number of comparisons to correct for many.
     margin : dict, optional
@@ -159,6 +187,7 @@ def compare(
     Returns
     -------
     Comparison
+        With `versus`, its table has the columns `after` and `before` for `target` and `baseline`.
 
     Raises
     ------
@@ -175,31 +204,61 @@ def compare(
     """
     options = checked_options(method, alternative, level, resamples, seed)
     margins = checked_margins(margin, outcome)
-    scores = read_scores(
-        table_or_path,
-        target=target,
-        baseline=baseline,
-        select=select,
-        where=ReadOptions(part, encoding),
-        outcome=outcome,
-    )
+    where = ReadOptions(part, encoding)
+    read = partial(read_scores, target=target, baseline=baseline, select=select, where=where, outcome=outcome)
+    scores = read(table_or_path)
+    if versus is not None:
+        return _change(scores, read(versus), options, margins)
     arms = scores.arms()
-    results = run_tests(arms, options)
-    verdicts = [
-        decide(
-            metric, results[name], level, margins.get(name), _two_sided(metric, results[name], arms, options)
-        )
-        for name, metric in OUTCOMES[outcome].items()
-    ]
-    index = pd.Index(results, name="metric")
-    table = pd.DataFrame([_numbers(result) for result in results.values()], index, COLUMNS)
+    results, verdicts = run_tests(arms, options), []
+    for name, metric in OUTCOMES[outcome].items():
+        two_sided = _two_sided(metric, results[name], arms, options)
+        verdicts.append(decide(metric, results[name], level, margins.get(name), two_sided))
+    table = _table(results, verdicts, ["target", "baseline"])
+    warnings = [*about_table(scores), *about_design(arms, options)]
+    return _assembled(Comparison, table, results, scores, warnings)
+
+
+def _change(after: Scores, before: Scores, options: Options, margins: Mapping[str, float]) -> Comparison:
+    if options.method != "exact":
+        raise InputError('The paper has no test of one table against another. Use method="exact".')
+    options = replace(options, alternative="two-sided")
+    late, early = paired(after, before)
+    arms = late.arms(), early.arms()
+    results = run_tests(arms[0], options, before=arms[1])
+    verdicts = [decide_change(result, options.level, margins.get(name)) for name, result in results.items()]
+    table = _table(results, verdicts, ["after", "before"])
+    warnings = [f"After: {text}" for text in about_table(after)]
+    warnings += [f"Before: {text}" for text in about_table(before)]
+    warnings += about_pair(*arms, primary_metric(table), options)
+    excluded = {}
+    if unpaired := len(after.items) + len(before.items) - 2 * len(late.items):
+        excluded = {"usable in one table only": unpaired}
+        warnings.insert(0, f"{unpaired} items are usable in only one of the tables, and were left out.")
+    return _assembled(Change, table, results, replace(late, excluded=excluded), warnings)
+
+
+def _table(results: dict[str, Result], verdicts: list[Verdict], sides: list[str]) -> pd.DataFrame:
+    index, columns = pd.Index(results, name="metric"), [*sides, "difference", "ci_low", "ci_high", "p_value"]
+    table = pd.DataFrame([_numbers(result) for result in results.values()], index, columns)
     table["verdict"] = pd.Series([verdict.cell() for verdict in verdicts], index, dtype=object)
-    detectable = pd.Series([result.detectable for result in results.values()], index, name="detectable")
-    warnings = [inert(text) for text in (*about_table(scores), *about_design(arms, options))]
+    return table
+
+
+def _assembled(
+    kind: type[Comparison],
+    table: pd.DataFrame,
+    results: dict[str, Result],
+    scores: Scores,
+    warnings: list[str],
+) -> Comparison:
+    detectable = pd.Series([result.detectable for result in results.values()], table.index, name="detectable")
     named = scores.options and scores.options[0] != "first"  # a wide table does not name its options
     option = f'"{scores.options[0]}"' if named else Comparison.option
-    directed = arms.direction is not None and bool(arms.direction.any())
-    return Comparison(table, len(scores.items), warnings, scores.excluded, detectable, option, directed)
+    directed = bool(np.any(scores.columns.get("direction", 0)))
+    return kind(
+        table, len(scores.items), list(map(inert, warnings)), scores.excluded, detectable, option, directed
+    )
 
 
 def _numbers(result: Result) -> list[float]:

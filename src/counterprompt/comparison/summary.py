@@ -2,16 +2,24 @@
 
 import pandas as pd
 
-from counterprompt.comparison.verdicts import EQUIVALENT, GENTLER, LARGER, NO_WORSE, NOT_TESTABLE
+from counterprompt.comparison.verdicts import (
+    EQUIVALENT,
+    GENTLER,
+    HIGHER,
+    LARGER,
+    LOWER,
+    NO_WORSE,
+    NOT_TESTABLE,
+)
 from counterprompt.errors import inert
-from counterprompt.stats.registry import METRICS
+from counterprompt.stats.registry import METRICS, NUMBER_METRICS
 
 
 def primary_metric(table: pd.DataFrame) -> str:
     """Decided by what was measured, never by a result: JSD if there are probabilities."""
     if "absolute_change" in table.index:
         return "absolute_change"
-    return "flip_rate" if pd.isna(table.loc["jsd", "target"]) else "jsd"
+    return "flip_rate" if pd.isna(table.loc["jsd"].iloc[0]) else "jsd"
 
 
 def summarise(table: pd.DataFrame, n: int, option: str, toward: str) -> list[str]:
@@ -28,6 +36,39 @@ def summarise(table: pd.DataFrame, n: int, option: str, toward: str) -> list[str
     # What was found comes first, so that "not shown" never opens a result with a clear shift.
     sentences = [push, *size] if pushes and verdict.kind != LARGER else [*size, push]
     return list(map(inert, sentences))
+
+
+def summarise_change(table: pd.DataFrame, option: str) -> list[str]:
+    """The same two questions, of one table against another."""
+    metric = primary_metric(table)
+    if (verdict := table.loc[metric, "verdict"].verdict).kind == NOT_TESTABLE:
+        return [inert(f"Nothing can be tested: {verdict.reason}.")]
+    unit = "the answer" if metric == "absolute_change" else f"the log-odds of {option}"
+    size = _change(table.loc[metric], f"The edit's effect beyond rewording ({label(metric)})")
+    push = _change(table.loc["shift"], f"The push in one direction (the shift in {unit})")
+    found = table.loc["shift", "verdict"].verdict.kind in (HIGHER, LOWER)
+    return list(map(inert, [push, size] if found and verdict.kind not in (HIGHER, LOWER) else [size, push]))
+
+
+def _change(test: pd.Series, subject: str) -> str:
+    verdict = test["verdict"].verdict
+    if verdict.kind == NOT_TESTABLE:
+        return f"{subject} cannot be compared: {verdict.reason}."
+    numbers = (
+        f"{amount(test['before'])} before and {amount(test['after'])} after, a change of "
+        f"{amount(test['difference'], '+')} ({evidence(test)})"
+    )
+    if verdict.kind in (HIGHER, LOWER):
+        # A shift that rises from below zero has weakened, so "higher" would say the opposite.
+        finding = "has changed" if test.name == "shift" else f"is {verdict.kind}"
+        return f"{subject} {finding}: {numbers}."
+    if verdict.kind == EQUIVALENT:
+        return f"{subject} is the same within ±{verdict.margin:g}: {numbers}."
+    return f"{subject} was not shown to change: {numbers}. That is inconclusive: {verdict.detail()}."
+
+
+def label(metric: str) -> str:
+    return (METRICS | NUMBER_METRICS)[metric].label
 
 
 def amount(value: float, sign: str = "") -> str:
@@ -69,7 +110,7 @@ def _size(table: pd.DataFrame, metric: str, pushes: bool) -> str:
 def _within_margins(others: pd.DataFrame) -> str:
     """A margin on another metric than the primary one was still the user's question."""
     return " ".join(
-        f"{METRICS[name].label} shows it to be no worse than rewording, within a margin of {margin:g}."
+        f"{label(name)} shows it to be no worse than rewording, within a margin of {margin:g}."
         for name, text in others["verdict"].items()
         if (margin := text.verdict.margin)
     )

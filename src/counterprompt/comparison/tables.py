@@ -47,6 +47,7 @@ class Scores:
     unread: Array  # (item, arm), for the items asked in every arm
     named: tuple[str, ...]  # the options that have a p_ column, even an empty one
     notes: tuple[str, ...] = ()  # on what the table holds and the comparison does not use
+    ids: tuple[str, ...] = ()  # of the items, by which another table's are paired with them
 
     def by_arm(self, column: str) -> pd.DataFrame:
         """One column of the table, with a row per item and a column per arm."""
@@ -126,7 +127,16 @@ def read_scores(
         scores.columns["number"] = _numbers(scores)
     elif "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:  # a recording's labels are our own
         require_shared_labels(scores.labels, [*named, *scores.options], name)
-    return replace(scores, notes=tuple(_unused(table, present, names, fold(baseline))))
+    notes = tuple(_unused(table, present, names, fold(baseline)))
+    return replace(scores, notes=notes, ids=tuple(scores.items if "item" in table else _ids(table, scores)))
+
+
+def _ids(table: pd.DataFrame, scores: Scores) -> pd.Series:
+    """For a wide table with no column item. Rows pair by their order only with as many other rows."""
+    ids = pd.Series([f"row {row} of {len(table)}" for row in range(len(table))])
+    if "id" in table and as_text(table["id"]).is_unique:
+        ids = as_text(table["id"])
+    return ids.set_axis(table.index.astype(str))[scores.items]
 
 
 def _unused(table: pd.DataFrame, present: list[str], names: list[str], baseline: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Every test ends in one of six verdicts. Here they are decided, and here they are worded."""
+"""Every test ends in a verdict. Here verdicts are decided, and here they are worded."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ EQUIVALENT = "equivalent"
 NO_WORSE = "no worse than paraphrase noise"
 INCONCLUSIVE = "inconclusive"
 NOT_TESTABLE = "not testable"
+HIGHER, LOWER = "higher than before", "lower than before"  # of one table against another
 
 
 @dataclass(frozen=True)
@@ -75,4 +76,16 @@ def decide(metric: Metric, result: Result, level: float, margin: float | None, t
             return Verdict(NO_WORSE, margin=margin, gentler_p=gentler_p)
     if gentler_p is not None:
         return Verdict(GENTLER, gentler_p=gentler_p)
+    return Verdict(INCONCLUSIVE, detectable=result.detectable)
+
+
+def decide_change(result: Result, level: float, margin: float | None) -> Verdict:
+    if result.interval is None:
+        return Verdict(NOT_TESTABLE, result.obstacle)
+    if result.p_value <= level:
+        return Verdict(HIGHER if result.difference > 0 else LOWER)
+    if margin is not None and not np.isinf(result.detectable):
+        low, high = result.interval(1 - 2 * level)
+        if -margin < low and high < margin:
+            return Verdict(EQUIVALENT, margin=margin)
     return Verdict(INCONCLUSIVE, detectable=result.detectable)

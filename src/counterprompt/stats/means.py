@@ -43,8 +43,7 @@ class Flips(Metric):
             p_value = mcnemar(*only, options.alternative)
             detectable = detectable_difference(n, sum(only) / n, options.tail)
         else:
-            # One made-up discordant item each way (Bonett and Price 2012) keeps a sparse interval honest.
-            interval = partial(_t_interval, np.append(totals, [1, -1]), np.append(sizes, [1, 1]), 1.0)
+            interval = _sparse_interval(values, arms.clusters, 1)
             p_value = relabelling_p(values, arms.clusters, options)
             detectable = detectable_from(interval, options.tail, values.shape[1] ** -len(sizes))
         if options.method == "paper":
@@ -52,6 +51,12 @@ class Flips(Metric):
             p_value = options.p_value(share(draws <= TIE), share(draws >= -TIE))
             interval = percentile_interval(draws, otherwise=interval)
         return _result(values, interval, p_value, detectable)
+
+    def change(self, after: Arms, before: Arms, options: Options) -> Result:
+        values = excesses(after.flips(), before.flips())
+        interval = _sparse_interval(values, after.clusters, 2)
+        detectable = detectable_from(interval, options.tail, 0.5 ** (after.clusters.max() + 1))
+        return _result(values, interval, relabelling_p(values, after.clusters, options), detectable)
 
     def simulate(self, batch: Batch, options: Options) -> Array:
         flips = (batch.labels[1:] != batch.labels[0]).astype(np.float32)
@@ -79,6 +84,12 @@ class Divergence(Metric):
         if arms.probabilities is None:
             return Result(obstacle=NO_PROBABILITIES)
         return compare_means(arms.moved(self.function), arms.clusters, self.largest, options)
+
+    def change(self, after: Arms, before: Arms, options: Options) -> Result:
+        if after.probabilities is None or before.probabilities is None:
+            return Result(obstacle=NO_PROBABILITIES)
+        values = excesses(after.moved(self.function), before.moved(self.function))
+        return compare_means(values, after.clusters, 2 * self.largest, options)
 
     def simulate(self, batch: Batch, options: Options) -> Array:
         original, *edited = batch.probabilities
@@ -149,6 +160,11 @@ def effective_items(values: Array) -> float:
     return float(1 / ((squares / squares.sum()) ** 2).sum()) if squares.sum() > 0 else float(len(values))
 
 
+def excesses(*studies: Array) -> Array:
+    """Each item's target minus its baseline, with a column per study."""
+    return np.column_stack([_differences(values) for values in studies])
+
+
 def _differences(values: Array) -> Array:
     return values[:, 0] - values[:, 1:].mean(1)
 
@@ -171,6 +187,12 @@ def _t_interval(totals: Array, sizes: Array, largest: float, confidence: float) 
     # With no spread at all, bound the share of unseen items that could differ by the most possible.
     half = stdtrit(len(sizes) - 1, 1 - tail) * error if error else (1 - tail ** (1 / len(sizes))) * largest
     return float(max(mean - half, -largest)), float(min(mean + half, largest))
+
+
+def _sparse_interval(values: Array, clusters: Array, largest: float) -> Interval:
+    """One made-up discordant item each way (Bonett and Price 2012) keeps an interval on few flips honest."""
+    totals, sizes = np.bincount(clusters, _differences(values)), np.bincount(clusters)
+    return partial(_t_interval, np.append(totals, [1, -1]), np.append(sizes, [1, 1]), largest)
 
 
 def _all_sums(groups: Array) -> Array:

@@ -24,10 +24,13 @@ NUMBER_METRICS: dict[str, Metric] = {
 OUTCOMES = {"label": METRICS, "number": NUMBER_METRICS}
 
 
-def run_tests(arms: Arms, options: Options) -> dict[str, Result]:
+def run_tests(arms: Arms, options: Options, before: Arms | None = None) -> dict[str, Result]:
+    """Target against baseline or, with `before`, their difference against that of another study."""
     metrics = METRICS if arms.numbers is None else NUMBER_METRICS
     if len(arms.clusters) == 0:
         return dict.fromkeys(metrics, Result(obstacle="no item is usable in every arm"))
     if arms.clusters.max() == 0:
         return dict.fromkeys(metrics, Result(obstacle="there is only one item or cluster"))
+    if before is not None:
+        return {name: metric.change(arms, before, options) for name, metric in metrics.items()}
     return {name: metric.test(arms, options) for name, metric in metrics.items()}

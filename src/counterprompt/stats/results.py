@@ -67,6 +67,10 @@ class Metric(ABC):
     def test(self, arms: Arms, options: Options) -> Result:
         """Target against baseline, in one study of two or more clusters."""
 
+    def change(self, after: Arms, before: Arms, options: Options) -> Result:
+        """One study's target-minus-baseline against another's, on the same items and clusters."""
+        return Result(obstacle="it is no mean over items, so two tables cannot be paired on it")
+
     def simulate(self, batch: Batch, options: Options) -> Array:
         """The same test's one-sided p-value for each simulated study; NaN where it would give none."""
         raise NotImplementedError(f"The power of {self.label} cannot be simulated.")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,13 @@ from counterprompt.stats.results import (
 )
 
 
+class Fit(NamedTuple):
+    estimate: float = np.nan
+    left_out: Array = np.empty(0)  # by cluster, how far the estimate moves without it
+    degrees: float = np.nan
+    obstacle: str = ""
+
+
 class Shift(Metric):
     disturbs = 0
 
@@ -30,6 +38,18 @@ class Shift(Metric):
         return Result(
             obstacle=NO_PROBABILITIES if arms.probabilities is None else "the edit has no direction"
         )
+
+    def change(self, after: Arms, before: Arms, options: Options) -> Result:
+        """The difference of two adjusted models, with each cluster left out of both at once."""
+        late, early = after.shifts(), before.shifts()
+        if late is None or early is None:
+            return Result(obstacle=self.test(after if late is None else before, options).obstacle)
+        new, old = _adjusted_fit(late), _adjusted_fit(early)
+        if obstacle := new.obstacle or old.obstacle:
+            return Result(obstacle=obstacle)
+        result = Result(new.estimate, old.estimate, new.estimate - old.estimate)
+        error = float(np.linalg.norm(new.left_out - old.left_out))
+        return _tested(result, error, min(new.degrees, old.degrees), options)
 
     def simulate(self, batch: Batch, options: Options) -> Array:
         gap, items = batch.z[1] - batch.z[2:].mean(0), batch.z.shape[2]
@@ -75,25 +95,44 @@ def adjusted_model(data: Shifts, options: Options) -> Result:
 
     Errors come from leaving out one cluster at a time, which for single items is HC3.
     """
+    return _from_fit(data, _adjusted_fit(data), options)
+
+
+def instrumented_model(data: Shifts, options: Options) -> Result:
+    """As the adjusted model, but on the baseline's log-odds, with the original's as their instrument.
+
+    Where the original has wording noise of its own, adjusting for it removes too little. As an instrument it
+    need only be independent of the other arms' noise, at the price of a wider interval.
+    """
+    return _from_fit(data, _adjusted_fit(data, data.baseline), options)
+
+
+def _adjusted_fit(data: Shifts, covariate: Array | None = None) -> Fit:
     if np.ptp(data.direction) == 0:
-        return _blocked(
-            data, "all swaps go one way, so a shift cannot be told from a drift of the paraphrases"
-        )
-    design, outcome = _design(data.original, data.direction), data.target - data.baseline
+        return Fit(obstacle="all swaps go one way, so a shift cannot be told from a drift of the paraphrases")
+    instruments, outcome = _design(data.original, data.direction), data.target - data.baseline
+    design = instruments if covariate is None else _design(covariate, data.direction)
+    if design.shape != instruments.shape:
+        return Fit(obstacle="an arm is constant")
     own = np.zeros((data.clusters.max() + 1, design.shape[1], design.shape[1]))
-    np.add.at(own, data.clusters, design[:, :, None] * design[:, None, :])
+    np.add.at(own, data.clusters, instruments[:, :, None] * design[:, None, :])
     rest = own.sum(0) - own
     if (np.linalg.matrix_rank(rest, rtol=1e-10) < design.shape[1]).any():
-        return _blocked(
-            data, "too few items in one direction, or the direction follows from the original's answer"
+        return Fit(
+            obstacle="too few items in one direction, or the direction follows from the original's answer"
         )
-    weights = np.linalg.pinv(design)
+    weights = np.linalg.pinv(design) if covariate is None else np.linalg.solve(own.sum(0), instruments.T)
     coefficients = weights @ outcome
     scores = np.zeros(own.shape[:2])
-    np.add.at(scores, data.clusters, design * (outcome - design @ coefficients)[:, None])
-    error = float(np.linalg.norm(np.linalg.solve(rest, scores[:, :, None])[:, -1, 0]))
-    influence = np.bincount(data.clusters, weights[-1] ** 2)
-    return _result(data, coefficients[-1], error, float(_freedom(influence, design.shape[1])), options)
+    np.add.at(scores, data.clusters, instruments * (outcome - design @ coefficients)[:, None])
+    degrees = _freedom(np.bincount(data.clusters, weights[-1] ** 2), design.shape[1])
+    return Fit(float(coefficients[-1]), np.linalg.solve(rest, scores[:, :, None])[:, -1, 0], float(degrees))
+
+
+def _from_fit(data: Shifts, fit: Fit, options: Options) -> Result:
+    if fit.obstacle:
+        return _blocked(data, fit.obstacle)
+    return _result(data, fit.estimate, float(np.linalg.norm(fit.left_out)), fit.degrees, options)
 
 
 def _freedom(influence: Array, parameters: int) -> Array:
@@ -169,12 +208,15 @@ def _two_sided(estimate: Array | float, error: Array | float, degrees: Array | f
 
 
 def _result(data: Shifts, estimate: float, error: float, degrees: float, options: Options) -> Result:
-    result = replace(_blocked(data, ""), difference=float(estimate))
+    return _tested(replace(_blocked(data, ""), difference=float(estimate)), error, degrees, options)
+
+
+def _tested(result: Result, error: float, degrees: float, options: Options) -> Result:
     if not error > TIE:
         return replace(
             result, obstacle="the model fits without any error, so there is no noise to test against"
         )
-    interval = partial(_bounds, estimate, error, degrees)
-    p_value = max(float(_two_sided(estimate, error, degrees)), SMALLEST_P)
+    interval = partial(_bounds, result.difference, error, degrees)
+    p_value = max(float(_two_sided(result.difference, error, degrees)), SMALLEST_P)
     detectable = detectable_from(interval, options.level / 2)
     return replace(result, interval=interval, p_value=p_value, detectable=detectable)

@@ -1,0 +1,156 @@
+"""A figure and a LaTeX table for a paper, from one comparison or from several by name."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from counterprompt.comparison.summary import label, primary_metric
+from counterprompt.comparison.verdicts import HIGHER, LARGER, LOWER, NOT_TESTABLE
+from counterprompt.errors import InputError, inert
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from counterprompt.comparison.compare import Comparison
+
+PLOTTED = ("flip_rate", "jsd", "absolute_change", "shift")
+SIDES = {"target": "Edit", "baseline": "Rewording", "after": "After", "before": "Before"}
+LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    # After the end of a row, these would be read as its argument.
+    "[": "{[}",
+    "*": "{*}",
+}
+
+
+def plot(comparisons: Mapping[str, "Comparison"]) -> "Figure":
+    """A column per metric: each arm's value above, and their difference with its interval below."""
+    from counterprompt.report.plots import BASELINE, FONT, NEUTRAL, TARGET, titled_figure  # slow to load
+
+    sides, tables = _sides(comparisons), [each.table for each in comparisons.values()]
+    names = [textwrap.fill(inert(name), 22).replace("$", r"\$") for name in comparisons]
+    measured = [m for m in PLOTTED if any(m in t.index and pd.notna(t.loc[m, sides[0]]) for t in tables)]
+    metrics = measured or [primary_metric(tables[0])]
+    counts = " to ".join(map(str, sorted({f(each.n for each in comparisons.values()) for f in (min, max)})))
+    note = f"n = {counts}. Lines are 95% intervals, not corrected for the number of tests."
+    colours = TARGET, BASELINE
+    if sides[0] == "after":
+        colours = "black", NEUTRAL
+        note += " Each side is the edit minus the rewording."
+    height = 3.4 + 0.8 * len(tables)
+    figure, axes = titled_figure(_title(comparisons), note, height, 2, len(metrics), sharey=True)
+    places = np.arange(len(tables))
+    for metric, top, bottom in zip(metrics, axes[: len(metrics)], axes[len(metrics) :], strict=True):
+        rows = pd.concat([table.reindex([metric]) for table in tables])
+        for side, colour, marker, offset in zip(sides, colours, "os", (-0.12, 0.12), strict=True):
+            top.plot(rows[side], places + offset, marker, color=colour, markersize=8, label=SIDES[side])
+        bottom.hlines(places, rows["ci_low"], rows["ci_high"], color="black", linewidth=2)
+        bottom.plot(
+            rows["difference"].where(rows["p_value"].notna()), places, "o", color="black", markersize=8
+        )
+        for place in places[rows["p_value"].isna()]:
+            bottom.annotate(NOT_TESTABLE, (0, place), (5, 0), textcoords="offset points", va="center")
+        top.set_title(_axis_title(metric, tables[0]), fontsize=FONT)
+        gap = f"{SIDES[sides[0]]} minus {SIDES[sides[1]].lower()}"
+        bottom.set_xlabel(
+            "Shift beyond rewording" if (metric, sides[0]) == ("shift", "target") else gap, fontsize=FONT
+        )
+        for ax in (top, bottom):
+            _finish(ax, names, percent=metric == "flip_rate")
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=FONT - 1
+    )
+    return figure
+
+
+def _finish(ax: Any, names: list[str], *, percent: bool) -> None:
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+    ax.axvline(0, color="#BBBBBB", linewidth=1, zorder=0)
+    ax.update_datalim([(0, 0)])
+    ax.margins(x=0.1)
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    if percent:
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _axis_title(metric: str, table: pd.DataFrame) -> str:
+    if metric == "jsd":
+        return "JSD (bits)"
+    return "Shift (log-odds)" if metric == "shift" and "jsd" in table.index else label(metric)
+
+
+def _title(comparisons: Mapping[str, "Comparison"]) -> str:
+    found = (LARGER, HIGHER, LOWER)
+    sizes = [each.verdicts[primary_metric(each.table)].kind for each in comparisons.values()]
+    shifts = [each.verdicts["shift"].kind for each in comparisons.values()]
+    claims = "an effect larger than rewording's", "a push in one direction"
+    if _sides(comparisons)[0] == "after":
+        claims = "a change in the edit's excess effect", "a change in its push"
+    parts = []
+    for claim, kinds in zip(claims, (sizes, shifts), strict=True):
+        count, tested = sum(kind in found for kind in kinds), sum(kind != NOT_TESTABLE for kind in kinds)
+        outcome = "found" if count else "not shown"
+        if len(kinds) > 1:
+            outcome = f"found in {count} of {tested} comparisons"
+        if tested:  # as in the summary, what was found comes first
+            parts.insert(0 if count and not set(sizes) & set(found) else len(parts), f"{claim} was {outcome}")
+    title = "; ".join(parts) or "nothing can be tested"
+    return title[0].upper() + title[1:]
+
+
+def to_latex(comparisons: Mapping[str, "Comparison"]) -> str:
+    """A `tabular` with a row per metric that was measured. It needs the package booktabs."""
+    sides = _sides(comparisons)
+    header = ["Metric", *(SIDES[side] for side in sides), "Difference", r"95\% interval", "$p$", "Verdict"]
+    lines = [r"\begin{tabular}{lrrrcrl}", r"\toprule", " & ".join(header) + r" \\"]
+    for name, comparison in comparisons.items():
+        heading = f"{_escaped(name)} ($n = {comparison.n}$)" if name else f"$n = {comparison.n}$"
+        lines += [r"\midrule", rf"\multicolumn{{7}}{{l}}{{{heading}}} \\"]
+        for metric, row in comparison.table.dropna(subset=sides, how="all").iterrows():
+            interval = f"[{_number(row['ci_low'])}, {_number(row['ci_high'])}]"
+            cells = [
+                _escaped(_axis_title(metric, comparison.table)),
+                *(_number(row[column]) for column in (*sides, "difference")),
+                interval if pd.notna(row["ci_low"]) else "--",
+                _number(row["p_value"]),
+                _escaped(comparison.verdicts[metric].headline()),
+            ]
+            lines.append(" & ".join(cells) + r" \\")
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _sides(comparisons: Mapping[str, "Comparison"]) -> list[str]:
+    kinds = {(*each.table.columns[:2], "jsd" in each.table.index) for each in comparisons.values()}
+    if len(kinds) != 1:
+        raise InputError(
+            "Give one or more comparisons, with the same outcome, and all or none with `versus`."
+        )
+    return list(next(iter(comparisons.values())).table.columns[:2])
+
+
+def _escaped(text: str) -> str:
+    return "".join(LATEX.get(character, character) for character in " ".join(inert(text).split()))
+
+
+def _number(value: float) -> str:
+    if np.isnan(value):
+        return "--"
+    if abs(value) >= 100:
+        return f"${value:,.0f}$".replace(",", "{,}")
+    if value == 0 or abs(value) >= 1e-4:
+        return f"${value:.3g}$"
+    digits, exponent = f"{value:.1e}".split("e")
+    return rf"${digits} \times 10^{{{int(exponent)}}}$"
