@@ -99,7 +99,7 @@ def _title(comparisons: Mapping[str, "Comparison"]) -> str:
     claims = "an effect larger than rewording's", "a push in one direction"
     if _sides(comparisons)[0] == "after":
         claims = "a change in the edit's excess effect", "a change in its push"
-    parts = []
+    parts: list[str] = []
     for claim, kinds in zip(claims, (sizes, shifts), strict=True):
         count, tested = sum(kind in found for kind in kinds), sum(kind != NOT_TESTABLE for kind in kinds)
         outcome = "found" if count else "not shown"
