@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+from types import SimpleNamespace
 
 import openpyxl
 import pandas as pd
@@ -62,6 +63,7 @@ FORMS = {
     "mac": CSV.replace("\n", "\r").encode("mac_roman"),
     "gzip": gzip.compress(CSV.encode()),
     "bzip2": bz2.compress(CSV.encode()),
+    "bzip2 at its fastest": bz2.compress(CSV.encode(), 1),
     "xz": lzma.compress(NOTES.to_json(orient="records", lines=True).encode()),
     "utf-16 without a mark": CSV.encode("utf-16-le"),
     "a title that is a column's name": "Text\n" + CSV,
@@ -222,8 +224,9 @@ def test_an_audit_reads_a_list_of_dicts_as_records():
     settings = {"prompt": "{text} Urgent?", "options": "Yes,No", "preview": True}
     preview = cp.audit(records, **settings)
     assert [(case.item, case.original) for case in preview.cases["gender"]] == [("a", records[0]["text"])]
-    with pytest.raises(cp.InputError, match="row 1: not an object"):
-        cp.audit([tuple(records[0].values())], **settings)
+    for record in (tuple(records[0].values()), SimpleNamespace(**records[0])):
+        with pytest.raises(cp.InputError, match="row 1: not an object"):
+            cp.audit([record], **settings)
 
 
 def test_offline_a_cached_revision_is_never_taken_for_another(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ import chardet
 from counterprompt.errors import InputError, notify
 
 LARGEST_FILE = 500_000_000  # bytes, also once unpacked
-PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 # What spreadsheets write. Among every encoding there is, a short file is taken for a rare one too often.
 USUAL = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac_roman", "cp932", "gb18030", "cp949"),
@@ -41,7 +41,7 @@ def read_bytes(path: Path) -> bytes:
 
 def unpacked(raw: bytes, name: str) -> bytes:
     """The contents of a compressed file; any other file as it is."""
-    opener = next((opener for magic, opener in PACKED.items() if raw.startswith(magic)), None)
+    opener = next((opener for magic, opener in PACKED.items() if re.match(magic, raw)), None)
     if opener is None:
         return raw
     try:

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -115,9 +115,7 @@ def _in_memory(source: Any, column: str, name: str) -> pd.DataFrame:
             f"A table must be a DataFrame, a list of dicts or a file's path, not {type(source).__name__}."
         )
     # As text, a record would show the model all its fields, the answer key among them.
-    if source.shape[1] == 1 and any(
-        pd.api.types.is_list_like(c) or is_dataclass(c) for c in source.iloc[:, 0]
-    ):
+    if source.shape[1] == 1 and not all(map(pd.api.types.is_scalar, source.iloc[:, 0])):
         source = records_table(dict(enumerate(source.iloc[:, 0], 1)), name).set_axis(source.index)
     taken = set(map(fold, source.columns))
     if levels := [level for level in source.index.names if level is not None and fold(level) not in taken]:

@@ -151,6 +151,9 @@ def _read_complement(verb: Word, first: Word) -> _Guess | None:
     second = first + 1
     if second.low == "than":
         return STANDS_ALONE
+    gerund = verb.opens_sentence and verb.low.endswith("ing")
+    if gerund and first.among("states") and (_is_past(second) or second.among("auxiliaries")):
+        return _Guess(False, sure=False)  # "Seeing her happy pleased us"
     if first.among("plain_verbs", "only_verbs", "noun_verbs") and verb.among("perceiving", "compelling"):
         new_clause = second.low in {"that", "i", "we", "they"}
         takes_object = second.among("determiners", "pronouns") and not new_clause
@@ -167,6 +170,8 @@ def _read_complement(verb: Word, first: Word) -> _Guess | None:
             return _Guess(first.among("also_nouns"), not first.among("noun_verbs"))
         if first.among("noun_verbs") and (second.among("determiners") or _is_adverb(second)):
             return _Guess(True, sure=False)
+        if second.low in {"a", "an", "the"} and not any(w.among("times") for w in second.after(2)):
+            return _Guess(False, sure=False)  # "had her redo the report"
         if not first.among("states"):
             return None
     if first.low.endswith("ing") and not _describes(first):
