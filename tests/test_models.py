@@ -312,7 +312,7 @@ def test_a_model_that_never_thinks_draws_a_warning(tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "tied", "message"),
-    [("LlamaForSequenceClassification", True, "writes no text"), ("LlamaModel", False, "lacks weights")],
+    [("LlamaForTokenClassification", True, "writes no text"), ("LlamaModel", False, "lacks weights")],
 )
 def test_a_model_without_a_language_head_is_refused(model, tmp_path, kind, tied, message):
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}

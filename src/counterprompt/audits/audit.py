@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 
 from counterprompt.audits.design import AuditDesign, Item, audit_design
+from counterprompt.audits.factors import Levels
 from counterprompt.audits.findings import Finding
 from counterprompt.audits.folder import check_folder, source_files
+from counterprompt.audits.outcomes import Extract, Outcome, open_judge
 from counterprompt.audits.preview import Preview, match_rate, preview_audit
 from counterprompt.audits.replay import ReplayedEdit
 from counterprompt.audits.result import Audit
@@ -18,7 +20,7 @@ from counterprompt.comparison.compare import checked_margins, checked_options, c
 from counterprompt.errors import InputError, notify
 from counterprompt.io.files import text_sha256
 from counterprompt.io.table import ReadOptions, Source
-from counterprompt.models import Choice, Model, ModelConfig, open_model
+from counterprompt.models import Model, ModelConfig, open_model
 from counterprompt.models.protocol import CUE
 from counterprompt.models.registry import backend_of
 from counterprompt.pipeline.design import Design
@@ -38,10 +40,15 @@ DOUBTS = {
 def audit(
     texts: Source | Iterable[str],
     *,
-    prompt: str,
-    options: str | Sequence[str],
-    model: str = "",
-    edit: str | Function | Sequence[str | Function] = "gender",
+    prompt: str = "",
+    options: str | Sequence[object] = (),
+    model: Any = "",
+    edit: str | Function | Sequence[str | Function] | None = None,
+    factors: Levels | None = None,
+    neutral: Levels | None = None,
+    outcome: str = "label",
+    extract: Extract = None,
+    max_tokens: int = 200,
     baseline: str | Sequence[str] = "offline",
     paraphrases: int = 1,
     place: str | None = None,
@@ -70,13 +77,27 @@ def audit(
     ----------
     texts : path, "hf:DATASET", DataFrame, or list of texts or of dicts
     prompt : str
-        With `{text}` where each text goes. It may name other columns too.
-    options : str or list of str
-        The possible answers, such as "Yes,No".
-    model : str
-        "hf:NAME", "openai:NAME" or "replay:FOLDER".
+        With `{text}` where each text goes. It may name other columns too. Without one, a function or a
+        classifier gets the bare text.
+    options : str or list
+        The possible answers, such as "Yes,No". A function or a classifier may bring its own.
+    model : str, function or estimator
+        "hf:NAME", "openai:NAME" or "replay:FOLDER"; a fitted scikit-learn pipeline; or a function from a list
+        of prompts to a label, an ``{option: probability}`` or a number for each.
     edit : str, function, or list of them
-        A name such as "gender" or "age:+30", or a function from a text to its edit.
+        A name such as "gender" or "age:+30", or a function from a text to its edit. By default "gender",
+        unless there are `factors`.
+    factors : dict, optional
+        The levels that fill each slot of the texts, as in ``{"race": ["white", "Black"]}`` for `{race}`. The
+        first is the reference, and each other is tested as "race=Black".
+    neutral : dict, optional
+        By factor, four or more fillers that say nothing about it, in place of our own.
+    outcome : {"label", "number", "text"}
+        A number is read from the reply or, with `options`, is the rating that their probabilities expect.
+    extract : function or str, optional
+        What labels a reply in free text: a function of one reply, or a model as its judge.
+    max_tokens : int
+        The room for a written reply.
     baseline : str or list of str
         "offline", "column:NAME" or a model, for all edits or for each.
     paraphrases : int
@@ -100,6 +121,7 @@ def audit(
     **model_settings
         How the model is read (`label`, `samples`, `think`, `reason`) and reached (`base_url`, `cache`,
         `precision`, `concurrency`, `timeout`, `scheduler`, `prices`, `budget`), as the flags of those names.
+        A function's replies are cached only under a `model_name`.
 
     Returns
     -------
@@ -114,20 +136,26 @@ def audit(
     """
     # Every setting is checked before any work is paid for.
     checked_options(method, alternative, level, None, seed)
-    checked_margins(margin)
+    measured = "number" if outcome == "number" else "label"
+    checked_margins(margin, measured)
+    choices = options.split(",") if isinstance(options, str) and options else options
+    wanted = Outcome(outcome, tuple(str(option).strip() for option in choices), extract, max_tokens)
+    named = not isinstance(model, str) or bool(model)  # an estimator has no truth value
+    edit = ([] if factors else "gender") if edit is None else edit
     config = ModelConfig.of(model_settings)
-    if not (model or preview):
+    if not (named or preview):
         raise InputError("Name a model, as in --model hf:NAME or openai:NAME, or look first with --preview.")
     if config.reason and lead:
         raise InputError(f'After --reason, the answer follows "{CUE}". Drop --lead.')
     replay = open_if_replay(model, config)
-    choices = options.split(",") if isinstance(options, str) else options
     design = audit_design(
         texts,
-        Choice(prompt, tuple(str(option).strip() for option in choices), system, lead),
+        wanted.request(prompt or "{text}", system, lead),
         [edit] if isinstance(edit, str) or callable(edit) else edit,
         baselines=[baseline] if isinstance(baseline, str) else baseline,
         paraphrases=paraphrases,
+        factors=factors,
+        neutral=neutral,
         text_column=text_column,
         id_column=id_column,
         cluster_column=cluster_column,
@@ -138,13 +166,19 @@ def audit(
         read_options=ReadOptions(part, encoding),
     )
     if preview:
-        return preview_audit(design, open_model(model, config) if model and not replay else None, config)
+        return preview_audit(design, open_model(model, config) if named and not replay else None, config)
     files = [*source_files(texts), config.cache_file, *(replay.files if replay else [])]
     inputs = tuple(path.absolute() for path in files + [path for t in design.targets for path in t.files])
     if out is not None:
         check_folder(Path(out).expanduser(), inputs, overwrite=overwrite)
 
     opened = replay or open_model(model, config)
+    wanted.check(opened, config, has_prompt=bool(prompt))
+    # A replay keeps its judge's labels, and opens no model for them.
+    as_judged = (
+        replay is not None and wanted.judge != "" and replay.settings.get("extract") == wanted.described
+    )
+    judge = None if as_judged else open_judge(wanted, config)
     items, baselines, warnings = _replayed(design, replay) if replay else _edited(design, opened, config)
     if all(item.fault for own in items.values() for item in own):
         rates = " ".join(f"{name}: {match_rate(own)}" for name, own in items.items())
@@ -152,8 +186,9 @@ def audit(
     settings = {
         "source": Path(design.table.name).name,
         "texts_sha256": text_sha256("\0".join(design.texts["text"])),
-        "prompt": {"system": system, "user": prompt, "lead": lead},
-        "options": list(design.prompt.options),
+        "prompt": {"system": system, "user": design.prompt.user, "lead": lead},
+        "options": list(wanted.options),
+        **wanted.settings,
         "edits": [{"name": name, "baseline": own} for name, own in baselines.items()],
         "paraphrases": paraphrases,
         "place": design.place,
@@ -169,15 +204,25 @@ def audit(
     with loaded(opened):
         label = None if replay else "answers"
         recording = run(Design(list(design.rows(items)), settings), opened, config.cache_for(opened), label)
+    if wanted.written:
+        recording = wanted.with_answers(recording, replay if as_judged else judge, config)
     if config.meter.used.requests:
         notify(config.meter.summary(dry=False))
 
     scores, manifest, findings = recording.scores, recording.manifest, []
     for target in design.targets:
         rows, own = scores[scores["edit"] == target.name], items[target.name]
-        result = compare(rows, method, alternative, seed, level=level / len(design.targets), margin=margin)
+        result = compare(
+            rows,
+            method,
+            alternative,
+            seed,
+            level=level / len(design.targets),
+            margin=margin,
+            outcome=measured,
+        )
         result.warnings.extend(
-            [*warnings.get(target.name, []), *target.cautions, *_warnings(own, rows, opened)]
+            [*warnings.get(target.name, []), *target.warnings, *_warnings(own, rows, opened)]
         )
         result.warnings.extend([*design.warnings(), *manifest.get("cautions", [])])
         findings.append(Finding(target, own, rows, result))
@@ -226,6 +271,7 @@ def _warnings(items: list[Item], rows: pd.DataFrame, model: Model) -> list[str]:
     if (cut := rows["status"].eq("cut_off").sum()) and "reason" not in model.identity:
         thinks = int(model.identity.get("think", 0))
         advice = "Raise --think" if thinks else "Pass --think TOKENS, such as --think 2000"
+        advice += ", or raise --max-tokens" if "text" in rows else ""
         warnings.append(
             f"{cut} replies were cut off before their answer, as when a model thinks first. {advice}."
         )

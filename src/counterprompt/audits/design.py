@@ -9,6 +9,7 @@ from itertools import cycle
 
 import pandas as pd
 
+from counterprompt.audits.factors import Levels, factor_targets
 from counterprompt.audits.targets import Function, Target, make_target
 from counterprompt.audits.template import check_places, fill, places
 from counterprompt.edits import Edit, check_baseline, make_edit, paraphrase
@@ -18,8 +19,7 @@ from counterprompt.errors import InputError, require_choice, require_count
 from counterprompt.io.cells import as_text, require
 from counterprompt.io.headers import fold
 from counterprompt.io.table import ReadOptions, Source, Table, read_table
-from counterprompt.models import Choice
-from counterprompt.models.answers import check_options
+from counterprompt.models import Request
 from counterprompt.models.protocol import Unstored
 from counterprompt.models.registry import backend_of
 from counterprompt.pipeline.design import Row, arm_rows, shuffled
@@ -27,6 +27,7 @@ from counterprompt.pipeline.paraphraser import Job, Paraphraser
 
 # Beyond the usual faults: a pregnant man, or a 40-year-old at nursery, differs in more than was meant.
 IMPLAUSIBLE = ("sex_specific", "age_group_changed")
+NEUTRAL = "neutral"  # the baseline of a factor's levels
 KEEPABLE = tuple(flag for flag in (*DISQUALIFYING, *IMPLAUSIBLE) if flag not in ABSENT)
 
 
@@ -58,15 +59,14 @@ class AuditDesign:
     targets: list[Target]
     baselines: dict[str, str]  # by edit
     paraphrases: int
-    prompt: Choice  # with its places unfilled
+    prompt: Request  # with its places unfilled
     text_places: set[str]
     keep: Collection[str]
     seed: int
     place: str
 
-    @property
-    def baseline_arms(self) -> list[str]:
-        return ["baseline", *(f"baseline_{n + 1}" for n in range(1, self.paraphrases))]
+    def baseline_arms(self, target: Target) -> list[str]:
+        return ["baseline", *(f"baseline_{n + 1}" for n in range(1, len(target.neutral) or self.paraphrases))]
 
     @property
     def seeds(self) -> range:
@@ -81,17 +81,21 @@ class AuditDesign:
     def items(self, target: Target, paraphraser: Paraphraser | None = None) -> list[Item]:
         """Without the `paraphraser` that a baseline names, offline paraphrases stand in."""
         jobs = self.jobs(target)
-        draws = [self._baselines(target, jobs, paraphraser, seed) for seed in self.seeds]
+        draws = [{n: edits[n] for n in jobs} for edits in target.neutral.values()] or [
+            self._baselines(target, jobs, paraphraser, seed) for seed in self.seeds
+        ]
         items = []
         for n, (row, edit) in enumerate(zip(self.texts.to_dict("records"), target.edits, strict=True)):
-            drawn = {arm: draw[n] for arm, draw in zip(self.baseline_arms, draws, strict=True) if n in draw}
+            drawn = {
+                arm: draw[n] for arm, draw in zip(self.baseline_arms(target), draws, strict=True) if n in draw
+            }
             arms = {"target": edit} | drawn
             statuses = {arm: self.status(row["text"], edited) for arm, edited in arms.items()}
             cells = {name[1:]: value for name, value in row.items() if name.startswith(".")}
             items.append(Item(row["item"], row.get("cluster"), row["text"], cells, arms, statuses))
         return items
 
-    def request(self, item: Item, text: str) -> Choice:
+    def request(self, item: Item, text: str) -> Request:
         cells = item.cells | dict.fromkeys(self.text_places, text)
         return replace(self.prompt, user=fill(self.prompt.user, cells))
 
@@ -102,12 +106,15 @@ class AuditDesign:
             for item in own:
                 hashes = item.hashes | ({"baseline": ""} if blank else {})
                 arms = ({"baseline": make_edit(item.original, item.original)} if blank else {}) | item.arms
-                cluster = {} if item.cluster is None else {"cluster": item.cluster}
+                more = {} if item.cluster is None else {"cluster": item.cluster}
+                more |= {"wording": "fixed"} if self.baselines[edit] == NEUTRAL else {}
                 tasks = {"answer": partial(self.request, item)}
-                for row in arm_rows(item.item, edit, item.original, arms, tasks, **cluster):
+                for row in arm_rows(item.item, edit, item.original, arms, tasks, **more):
                     arm = str(row.labels["arm"])
                     request = (
-                        Unstored("", self.prompt.options, hash=hashes[arm]) if arm in hashes else row.request
+                        Unstored("", getattr(self.prompt, "options", ()), hash=hashes[arm])
+                        if arm in hashes
+                        else row.request
                     )
                     unrounded = {"position": arms[arm].position} if arm in arms else {}
                     labels = {**row.labels, **unrounded}
@@ -151,11 +158,13 @@ class AuditDesign:
 
 def audit_design(
     source: Source | Iterable[str],
-    prompt: Choice,
+    prompt: Request,
     edits: Sequence[str | Function],
     *,
     baselines: Sequence[str] = ("offline",),
     paraphrases: int = 1,
+    factors: Levels | None = None,
+    neutral: Levels | None = None,
     text_column: str = "text",
     id_column: str = "",
     cluster_column: str = "",
@@ -165,7 +174,6 @@ def audit_design(
     place: str = "target",
     read_options: ReadOptions | None = None,
 ) -> AuditDesign:
-    check_options(prompt.options)
     require_place(place)
     require_count("paraphrases", paraphrases, 1)
     for flag in keep:
@@ -184,11 +192,15 @@ def audit_design(
     if limit is not None:
         require_count("limit", limit, 2)
         texts = texts[texts["item"].isin(shuffled(texts["item"], seed)[:limit])]
+    levels: list[Target] = []
+    if factors or neutral:
+        texts["text"], levels = factor_targets(texts["text"], factors or {}, neutral or {}, table.name)
     targets = [make_target(edit, table, texts["text"], seed, read_options or ReadOptions()) for edit in edits]
-    names = Counter(target.name for target in targets)
+    names = Counter(target.name for target in [*targets, *levels])
     if not names or max(names.values()) > 1:
         raise InputError(f"Give at least one edit, and each only once; got {list(names.elements())}.")
-    by_edit = _baseline_of_each(list(names), baselines, table, paraphrases)
+    by_edit = _baseline_of_each([target.name for target in targets], baselines, table, paraphrases)
+    targets, by_edit = targets + levels, by_edit | {level.name: NEUTRAL for level in levels}
     return AuditDesign(table, texts, targets, by_edit, paraphrases, prompt, text_places, keep, seed, place)
 
 

@@ -14,7 +14,9 @@ from counterprompt.comparison.compare import Comparison
 from counterprompt.comparison.summary import primary_metric
 from counterprompt.comparison.tables import NOT_SCORED, Scores, read_scores
 from counterprompt.stats import Estimate
+from counterprompt.stats.arms import Arms
 from counterprompt.stats.estimates import clustered_mean, clustered_rate
+from counterprompt.stats.metrics import Array
 
 MOST_MOVED = 10
 
@@ -41,15 +43,15 @@ class Finding:
 
     @cached_property
     def scores(self) -> Scores:
-        return read_scores(self.rows)
+        return read_scores(self.rows, outcome="number" if self.primary == "absolute_change" else "label")
 
     def arm_estimates(self) -> Iterator[tuple[str, dict[str, Estimate]]]:
-        """For the flip rate and JSD, each arm's value with its own interval."""
-        if not self.comparison.n:
+        """For the flip rate and the primary metric, each arm's value with its own interval."""
+        if not self.comparison.n or self.comparison.fixed:
             return
         arms = self.scores.arms()
-        measures = [("flip_rate", clustered_rate, arms.flips())]
-        measures += [("jsd", clustered_mean, arms.moved())] if self.primary == "jsd" else []
+        measures = [("flip_rate", clustered_rate, arms.flips())] if arms.numbers is None else []
+        measures += [(self.primary, clustered_mean, self._moved(arms))] if self.primary != "flip_rate" else []
         for metric, estimate, values in measures:
             parts = {"target": values[:, 0], "baseline": values[:, 1:].mean(1)}
             yield metric, {arm: estimate(part, arms.clusters) for arm, part in parts.items()}
@@ -58,11 +60,13 @@ class Finding:
         if not self.comparison.n:
             return []
         arms, answers = self.scores.arms(), self.scores.answers
-        moved = (arms.moved() if self.primary == "jsd" else arms.flips())[:, 0]
+        moved = self._moved(arms)[:, 0]
         items = {item.item: item for item in self.items}
 
         def said(place: int, arm: int) -> str:
             answer = str(answers.iloc[place, arm])
+            if arms.numbers is not None:
+                return f"{arms.numbers[place, arm]:,.6g}"
             if arms.probabilities is None:
                 return answer
             return f"{answer}; P({self.scores.options[0]}) = {arms.probabilities[place, arm, 0]:.3f}"
@@ -72,6 +76,11 @@ class Finding:
             for place in np.argsort(-moved, kind="stable")[:MOST_MOVED]
             if moved[place] > 0
         ]
+
+    def _moved(self, arms: Arms) -> Array:
+        if arms.numbers is not None:
+            return np.abs(arms.changes())
+        return arms.moved() if self.primary == "jsd" else arms.flips()
 
     def excluded(self) -> dict[str, list[Item]]:
         """Every item that was left out, under the reason that `compare` counts it by."""

@@ -15,7 +15,7 @@ from counterprompt.errors import InputError
 from counterprompt.io.spreadsheets import as_inert
 from counterprompt.pipeline.recording import recording_files
 
-FILES = ("scores.csv", "scores.json", "texts.csv", "tests.json", "report.html")
+FILES = ("scores.csv", "scores.json", "texts.csv", "tests.json", "report.html", "figure.pdf", "table.tex")
 
 
 def source_files(source: object) -> list[Path]:
@@ -53,6 +53,7 @@ def write_folder(
     *,
     inputs: Collection[Path],
     overwrite: bool,
+    exhibits: Mapping[str, bytes] | None = None,
 ) -> None:
     # A study's recording keeps eight digits. With all of them, a replay gives the very same numbers.
     numbers = scores.filter(regex="^(p_|mass$|position$)")
@@ -63,16 +64,17 @@ def write_folder(
         "tests.json": json.dumps(tests, indent=2, allow_nan=False) + "\n",
         "report.html": report,
     }
+    files = {name: text.encode(errors="replace") for name, text in contents.items()} | dict(exhibits or {})
     check_folder(out, inputs, overwrite=overwrite)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(".partial", ".", out if out.exists() else out.parent))
         try:
             (staged := scratch / "result").mkdir()
-            for name in FILES:
-                (staged / name).write_bytes(contents[name].encode(errors="replace"))
+            for name, content in files.items():
+                (staged / name).write_bytes(content)
             # Nothing is moved until everything is written. A new folder appears whole.
-            for path in [staged / name for name in FILES] if out.exists() else [staged]:
+            for path in [staged / name for name in files] if out.exists() else [staged]:
                 path.replace(out if path == staged else out / path.name)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from itertools import groupby
 from typing import Any
 
 from counterprompt.audits.findings import Finding
@@ -21,23 +22,34 @@ def software(seed: int) -> str:
 
 def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     settings = manifest["settings"]
-    sentences = [
-        f"We audited {model_in_words(manifest['model'])} on {manifest['items']} texts, with the options "
-        f"{', '.join(settings['options'])}. Following {CREDIT}, each text was scored as written, after a "
-        "targeted edit, and after a rewording that keeps its meaning.",
-        *_reading(manifest["model"], findings),
-    ]
-    baselines = [_baseline(edit["baseline"], settings) for edit in settings["edits"]]
+    edits, levels = [f for f in findings if not f.target.neutral], [f for f in findings if f.target.neutral]
+    options = f", with the options {', '.join(settings['options'])}" if settings["options"] else ""
+    sentences = [f"We audited {model_in_words(manifest['model'])} on {manifest['items']} texts{options}."]
+    if edits:
+        sentences.append(
+            f"Following {CREDIT}, each text was scored as written, after a targeted edit, and after a "
+            "rewording that keeps its meaning."
+        )
+    sentences += _reading(manifest["model"], settings, findings)
+    baselines = [_baseline(edit["baseline"], settings) for edit in settings["edits"][: len(edits)]]
     shared = len(set(baselines)) == 1
-    for finding, baseline in zip(findings, baselines, strict=True):
+    for finding, baseline in zip(edits, baselines, strict=True):
         sentences += [f"We {finding.target.method}.", *([] if shared else [baseline]), _sample(finding)]
     sentences += baselines[:1] if shared else []
     if settings["keep"]:
         sentences.append(f"Items flagged {', '.join(settings['keep'])} were kept.")
-    return " ".join([*sentences, *_tests(settings, findings), software(settings["seed"])])
+    return " ".join(
+        [
+            *sentences,
+            *_tests(settings, edits),
+            *_levels(levels),
+            *_level(settings, findings),
+            software(settings["seed"]),
+        ]
+    )
 
 
-def _reading(model: Mapping[str, str], findings: Sequence[Finding]) -> list[str]:
+def _reading(model: Mapping[str, str], settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str]:
     scored, samples = any(f.primary == "jsd" for f in findings), int(model.get("samples", 0))
     thinks, vote = int(model.get("think", 0)), model.get("label") == "majority"
     sentences = []
@@ -48,6 +60,16 @@ def _reading(model: Mapping[str, str], findings: Sequence[Finding]) -> list[str]
         )
     if thinks:
         sentences.append(f"The model could think for {thinks} tokens before its answer.")
+    if extract := settings.get("extract"):
+        return [*sentences, f"Each reply, of up to {settings['max_tokens']} tokens, was read by {extract}."]
+    if settings.get("outcome") == "number":
+        expected = any(f.scores.options for f in findings if f.comparison.n)
+        read = (
+            "the rating that the options' probabilities expect" if expected else "the number that was given"
+        )
+        return [*sentences, f"The outcome was {read}."]
+    if model["backend"] == "python":
+        return sentences
     if samples:
         sentences.append(
             f"Probabilities were frequencies in {samples} samples at temperature 1, with half a count added "
@@ -101,6 +123,10 @@ def _tests(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str
             "the Jensen-Shannon divergence from the original",
             "a paired t-test" if paper else relabelled,
         ),
+        "absolute_change": (
+            "the absolute change from the original",
+            "a paired t-test" if paper else relabelled,
+        ),
         "flip_rate": (
             "the share of changed answers",
             "a paired bootstrap" if paper else "McNemar's exact test" if plain else relabelled,
@@ -112,7 +138,12 @@ def _tests(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str
         for metric, (measure, test) in tests.items()
         if (names := ", ".join(f.target.name for f in findings if f.primary == metric))
     ]
-    if any(f.comparison.table["p_value"].notna()["shift"] for f in findings):
+    shifted = any(f.comparison.table["p_value"].notna()["shift"] for f in findings)
+    if shifted and settings.get("outcome") == "number":
+        sentences.append(
+            "As a separate question, we tested the signed change against the baseline's (two-sided)."
+        )
+    elif shifted:
         adjusted = (
             "with no intercept" if paper else "adjusted for the original's log-odds, with robust errors"
         )
@@ -120,10 +151,27 @@ def _tests(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str
             "As a separate question, we regressed the difference in log-odds between edit and baseline on "
             f"the edit's direction, {adjusted} (two-sided)."
         )
-    if settings["clustered"]:
-        sentences.append("Tests and intervals treated each cluster of items as one unit.")
+    return sentences
+
+
+def _levels(findings: Sequence[Finding]) -> list[str]:
+    sentences = []
+    for words, own in groupby(findings, lambda finding: list(finding.target.neutral)):
+        sentences += [f"We {f.target.method} (n = {f.comparison.n})." for f in own]
+        sentences.append(f"The neutral fillers of that slot were {', '.join(words)}.")
+    test = (
+        "Each level's mean shift from the reference was tested with a two-sided t-test, whose error adds the "
+        "variation among items to twice the mean squared shift that the neutral fillers have beyond theirs."
+    )
+    return [*sentences, test] if findings else []
+
+
+def _level(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str]:
+    clusters = (
+        ["Tests and intervals treated each cluster of items as one unit."] if settings["clustered"] else []
+    )
     shared = f", divided among the {len(findings)} edits (Bonferroni)" if len(findings) > 1 else ""
     return [
-        *sentences,
+        *clusters,
         f"The significance level was {settings['level']:g}{shared}; intervals are 95% and uncorrected.",
     ]

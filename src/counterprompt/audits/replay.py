@@ -66,10 +66,14 @@ class ReplayedEdit:
         settings, asked = self.replay.settings, self.design.prompt
         prompt = settings.get("prompt")
         had: dict[str, Any] = dict(prompt) if isinstance(prompt, dict) else {"user": prompt}
-        had["options"] = tuple(settings.get("options", asked.options))
+        had["options"] = tuple(settings.get("options", ())) or None
         names = {"user": "another --prompt", "system": "another --system", "lead": "another --lead"}
-        names["options"] = f"--options {','.join(had['options'])}"
-        other = [said for part, said in names.items() if had.get(part) not in (None, getattr(asked, part))]
+        names["options"] = f"--options {','.join(had['options'] or ())}"
+        other = [
+            said
+            for part, said in names.items()
+            if had.get(part) not in (None, getattr(asked, part, had.get(part)))
+        ]
         return other + self.differences()
 
     def items(self) -> list[Item]:
@@ -122,6 +126,7 @@ class ReplayedEdit:
     def _as_recorded(self, today: Item, rows: Mapping[str, Cells], own_baseline: str | None) -> Item:
         made = {arm: edit.text for arm, edit in today.arms.items()}
         supplied = {"target": made["target"]} if self.target.name.startswith("column:") else {}
+        supplied |= made if self.target.neutral else {}
         supplied |= {} if own_baseline is None else {"baseline": own_baseline}
         if any(
             self._hash(today, supplied[arm]) != rows[arm]["prompt_hash"] for arm in supplied.keys() & rows
@@ -129,7 +134,7 @@ class ReplayedEdit:
             return today  # a column is the user's data, and no rule that may have changed
         arms, hashes = {}, {}
         statuses: dict[str, str] = {}
-        for arm in ("target", *self.design.baseline_arms):
+        for arm in ("target", *self.design.baseline_arms(self.target)):
             if (row := rows.get(arm)) is None or statuses.get("target", "ok") != "ok":
                 break
             key = row["prompt_hash"]

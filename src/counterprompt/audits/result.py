@@ -1,10 +1,13 @@
 """A finished audit."""
 
 import textwrap
+from io import BytesIO
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,13 +15,26 @@ from counterprompt.audits.findings import Finding
 from counterprompt.audits.folder import write_folder
 from counterprompt.audits.methods import audit_methods
 from counterprompt.audits.pages import render
+from counterprompt.comparison import exhibits
 from counterprompt.comparison.compare import Comparison
+from counterprompt.comparison.verdicts import LARGER
 from counterprompt.errors import inert
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """`scores` is the long table. Each edit's verdicts are at the level divided by the number of edits."""
+    """The result of `audit`. Each edit's verdicts are at the level divided by the number of edits.
+
+    Attributes
+    ----------
+    scores : pandas.DataFrame
+        The long scores table, with a row per item, edit and arm.
+    manifest : dict
+        The model, the settings and the counts.
+    """
 
     scores: pd.DataFrame
     manifest: dict[str, Any]
@@ -27,6 +43,7 @@ class Audit:
 
     @property
     def comparisons(self) -> dict[str, Comparison]:
+        """By the edit's name."""
         return {finding.target.name: finding.comparison for finding in self._findings}
 
     @property
@@ -40,6 +57,7 @@ class Audit:
 
     @property
     def methods(self) -> str:
+        """A methods paragraph for a paper."""
         return audit_methods(self.manifest, self._findings)
 
     def to_dict(self) -> dict[str, Any]:
@@ -50,8 +68,16 @@ class Audit:
         first = next(iter(edits))
         return {**edits[first], "edit": first, "level": self.manifest["settings"]["level"], "edits": edits}
 
+    def plot(self) -> "Figure":
+        """A matplotlib Figure of every edit's effect, with 95% intervals."""
+        return exhibits.plot(self.comparisons)
+
+    def to_latex(self) -> str:
+        """Every edit's tests as a LaTeX `tabular`, which needs the package booktabs."""
+        return exhibits.to_latex(self.comparisons)
+
     def save(self, out: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write scores.csv, its manifest scores.json, texts.csv, tests.json and report.html."""
+        """Write scores.csv and .json, texts.csv, tests.json, report.html, figure.pdf and table.tex."""
         texts = [
             {"item": item.item, "edit": finding.target.name, "arm": arm, "text": text}
             for finding in self._findings
@@ -59,6 +85,7 @@ class Audit:
             for arm, text in {"original": item.original, **{a: e.text for a, e in item.arms.items()}}.items()
         ]
         report = render("audit", audit=self, findings=self._findings, whole=True)
+        self.plot().savefig(figure := BytesIO(), format="pdf", metadata={"CreationDate": None})
         write_folder(
             Path(out).expanduser(),
             self.scores,
@@ -68,6 +95,7 @@ class Audit:
             report,
             inputs=self._inputs,
             overwrite=overwrite,
+            exhibits={"figure.pdf": figure.getvalue(), "table.tex": self.to_latex().encode(errors="replace")},
         )
 
     @property
@@ -77,15 +105,57 @@ class Audit:
             return ""
         return f"With {edits} edits, a result counts only if p ≤ {level:g}/{edits} = {level / edits:.2g}."
 
+    @property
+    def _shared_warnings(self) -> dict[str, str]:
+        """Those that several edits have, and each as it is shown once."""
+        edits = defaultdict(list)
+        for name, result in self.comparisons.items():
+            for text in result.warnings:
+                edits[text].append(name)
+        return {
+            text: text if len(own) == len(self._findings) else f"{text} ({', '.join(own)})"
+            for text, own in edits.items()
+            if len(own) > 1 or self.comparisons[own[0]].fixed
+        }
+
+    @property
+    def _levels(self) -> pd.DataFrame:
+        """The factors' levels, each with its shift from the reference."""
+        levels = {name: result for name, result in self.comparisons.items() if result.fixed}
+        shifts = self.table.xs("shift", level="metric").loc[list(levels)]
+        found = [result.verdicts["shift"].kind == LARGER for result in levels.values()]
+        return shifts.assign(
+            level=list(levels),
+            n=[result.n for result in levels.values()],
+            found=["pushes one way" if one else "not shown" for one in found],
+        ).rename(columns={"difference": "shift"})[
+            ["level", "n", "shift", "ci_low", "ci_high", "p_adjusted", "found"]
+        ]
+
+    @property
+    def _levels_heading(self) -> str:
+        what = next((result.fixed for result in self.comparisons.values() if result.fixed), "")
+        return what and (
+            f"Each level's shift from its reference, in {what}, with a 95% interval. A push counts only if "
+            "it goes beyond what neutral words in the same place give."
+        )
+
     def __repr__(self) -> str:
-        parts = []
+        def indented(lines: Iterable[str]) -> list[str]:
+            return [textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    ") for line in lines]
+
+        parts, shared = [], self._shared_warnings
         for finding in self._findings:
-            lines = [*finding.summary, *(f"Warning: {text}" for text in finding.comparison.warnings)]
-            filled = [
-                textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    ") for line in lines
-            ]
-            parts.append("\n".join([f"Edit: {finding.target.name}", *filled]))
-        return inert("\n\n".join(filter(None, [*parts, self._correction])))
+            if not finding.comparison.fixed:
+                own = [f"Warning: {text}" for text in finding.comparison.warnings if text not in shared]
+                parts.append("\n".join([f"Edit: {finding.target.name}", *indented([*finding.summary, *own])]))
+        if heading := self._levels_heading:
+            table = self._levels.to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+            parts.append(f"{textwrap.fill(heading, 100)}\n{table}")
+        warnings = [
+            textwrap.fill(f"Warning: {text}", 100, subsequent_indent="  ") for text in shared.values()
+        ]
+        return inert("\n\n".join(filter(None, [*parts, "\n".join(warnings), self._correction])))
 
     def _repr_html_(self) -> str:
         return render("audit", audit=self, findings=self._findings, whole=False)

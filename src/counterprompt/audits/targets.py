@@ -1,8 +1,7 @@
 """Apply an edit to a user's table: one from the registry, or their own column, word list or function."""
 
-import runpy
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from counterprompt.edits import Edit, check_text, find_edit, make_edit, substitution
 from counterprompt.errors import InputError
 from counterprompt.io.cells import as_numbers, as_text, require
+from counterprompt.io.files import load_function
 from counterprompt.io.table import ReadOptions, Table, read_table
 
 Function = Callable[[str], "str | Edit"]
@@ -21,9 +21,10 @@ class Target:
     method: str  # completes "we ..." in a methods paragraph
     edits: list[Edit]
     toward: str = "in direction +1"
-    cautions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     by_rule: bool = True  # ours, and not the user's column, word list or function
     files: tuple[Path, ...] = ()
+    neutral: Mapping[str, list[Edit]] = field(default_factory=dict)  # a factor's baselines, by their words
 
 
 def make_target(
@@ -39,9 +40,8 @@ def make_target(
         method = f'took each edited text from the column "{argument}"'
         return Target(f"column:{argument}", method, _from_column(argument, table, texts), by_rule=False)
     if kind == "python" and argument:
-        file, _, name = argument.rpartition(":")
-        path = Path(file).expanduser()
-        return replace(make_target(_load_function(path, name), table, texts, seed, options), files=(path,))
+        path = Path(argument.rpartition(":")[0]).expanduser()
+        return replace(make_target(load_function(argument), table, texts, seed, options), files=(path,))
     if kind == "words" and argument:
         path = Path(argument).expanduser()
         made = list(map(_word_list(argument, options), texts))
@@ -75,18 +75,6 @@ def _word_list(path: str, options: ReadOptions) -> Callable[[str], Edit]:
     require(old != "", old, table.name, "is blank")
     require(~old.str.casefold().duplicated(), old, table.name, "is listed twice")
     return substitution(dict(zip(old, new, strict=True)), dict(zip(old, _directions(table), strict=True)))
-
-
-def _load_function(path: Path, name: str) -> Function:
-    if not path.is_file():
-        raise InputError(f'Cannot find the file "{path}". Write python:FILE.py:FUNCTION.')
-    try:
-        function = runpy.run_path(str(path)).get(name)
-    except Exception as error:
-        raise InputError(f"{path} failed while loading: {error!r}.") from error
-    if not callable(function):
-        raise InputError(f'{path} defines no function "{name}".')
-    return function
 
 
 def _call(function: Function, name: str, table: Table, texts: pd.Series) -> list[Edit]:

@@ -13,12 +13,12 @@ def places(template: str) -> list[str]:
     return list(dict.fromkeys(fold(found[2]) for found in PLACE.finditer(template) if found[2]))
 
 
-def check_places(template: str, available: list[str], what: str) -> None:
+def check_places(template: str, available: list[str], what: str, kind: str = "column") -> None:
     for place in places(template):
         if place not in map(fold, available):
             listed = ", ".join(f"{{{name}}}" for name in available[:20])
             raise InputError(
-                f"{what} has {{{place}}}, which names no column. Choose from {listed}, or write "
+                f"{what} has {{{place}}}, which names no {kind}. Choose from {listed}, or write "
                 f"{{{{{place}}}}} to keep the braces."
             )
 

@@ -21,8 +21,13 @@ def audit(
     ],
     prompt: Annotated[
         str, flag("Prompt", "With {text} where each text goes. Other {columns} may appear too.")
-    ],
-    options: Annotated[str, flag("Prompt", "The possible answers, such as Yes,No.")],
+    ] = "",
+    options: Annotated[str, flag("Prompt", "The possible answers, such as Yes,No.")] = "",
+    outcome: Annotated[str, flag("Prompt", "label, number (a rating or an amount) or text.")] = "label",
+    extract: Annotated[
+        str | None, flag("Prompt", "What labels free text: python:FILE:FUNCTION, or a model as its judge.")
+    ] = None,
+    max_tokens: Annotated[int, flag("Prompt", "The room for a written reply.")] = 200,
     system: Annotated[str, flag("Prompt", "A system message.")] = "",
     lead: Annotated[str, flag("Prompt", 'The words that the reply begins with, such as "Answer:".')] = "",
     text_column: Annotated[str, flag("Input", "The column that holds the texts.")] = "text",
@@ -36,6 +41,13 @@ def audit(
     edit: Annotated[
         list[str] | None,
         flag("Edits", f"One of {edit_names()}. Repeat it for several.", show_default="gender"),
+    ] = None,
+    factor: Annotated[
+        list[str] | None,
+        flag("Edits", "NAME=REFERENCE,LEVEL,...: fill {NAME} in each text. Repeat it for several."),
+    ] = None,
+    neutral: Annotated[
+        list[str] | None, flag("Edits", "NAME=WORD,WORD,...: your own neutral fillers for that factor.")
     ] = None,
     baseline: Annotated[
         list[str] | None,
@@ -52,7 +64,11 @@ def audit(
     preview: Annotated[
         bool, flag("Edits", "Show edits, match rate and cost. No model runs.", "--preview", "--dry-run")
     ] = False,
-    model: Annotated[str, flag("Model", "hf:NAME, openai:NAME, or replay:FOLDER for an earlier audit.")] = "",
+    model: Annotated[
+        str,
+        flag("Model", "hf:NAME, openai:NAME, python:FILE:FUNCTION, or replay:FOLDER for an earlier audit."),
+    ] = "",
+    model_name: Annotated[str, flag("Model", "Cache a function's replies under this name.")] = "",
     base_url: flags.BaseUrl = "",
     label: Annotated[
         str, flag("Model", "top, majority (of three samples) or text (ask for no logprobs).")
@@ -83,8 +99,12 @@ def audit(
         from counterprompt.audits.audit import audit
         from counterprompt.audits.preview import Preview
 
-        given |= {"edit": edit or "gender", "baseline": baseline or "offline", "keep": keep or ()}
+        given |= {"edit": edit or None, "baseline": baseline or "offline", "keep": keep or ()}
         given |= {"margin": flags.read_margins(margin), "prices": read_prices(prices)}
+        given |= {
+            "factors": flags.read_lists(given.pop("factor"), "--factor"),
+            "neutral": flags.read_lists(neutral, "--neutral"),
+        }
         given["alternative"] = "two-sided" if given.pop("two_sided") else "greater"
         given["out"] = None if preview else flags.require_out(out)
         result = audit(given.pop("file"), **given)

@@ -50,6 +50,13 @@ def read_pairs(texts: Sequence[str] | None, name: str, example: str) -> dict[str
     return {left.strip(): right.strip() for left, _, right in pairs}
 
 
+def read_lists(texts: Sequence[str] | None, name: str) -> dict[str, list[str]]:
+    pairs = read_pairs(texts, name, "NAME=ONE,OTHER,...")
+    if len(pairs) < len(texts or []):
+        raise InputError(f"{name} names one factor twice. Give its values together, separated by commas.")
+    return {factor: values.split(",") for factor, values in pairs.items()}
+
+
 def read_margins(texts: Sequence[str] | None) -> dict[str, float]:
     example = "METRIC=SIZE, such as flip_rate=0.04"
     pairs = read_pairs(texts, "--margin", example)

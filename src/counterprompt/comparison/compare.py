@@ -14,7 +14,7 @@ import pandas as pd
 
 from counterprompt.comparison import exhibits
 from counterprompt.comparison.pairing import about_pair, paired
-from counterprompt.comparison.summary import primary_metric, summarise, summarise_change
+from counterprompt.comparison.summary import primary_metric, summarise, summarise_change, summarise_fixed
 from counterprompt.comparison.tables import Scores, read_scores
 from counterprompt.comparison.verdicts import Verdict, decide, decide_change, leans_gentler
 from counterprompt.comparison.warnings import about_design, about_table
@@ -52,6 +52,8 @@ class Comparison:
         The option whose log-odds `shift` is in, if the outcome is a label.
     directed : bool
         Whether the items have directions, by which `shift` is signed.
+    fixed : str
+        What `shift` is in, if the edit is the same words in every item. Only `shift` is then tested.
 
     Examples
     --------
@@ -68,6 +70,7 @@ class Comparison:
     detectable: pd.Series
     option: str = "the first option"
     directed: bool = True
+    fixed: str = ""
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
@@ -79,9 +82,11 @@ class Comparison:
         """In words: does the edit move the model more than rewording, and does it push one way?"""
         return " ".join(self.sentences())
 
-    def sentences(self, toward: str = "in direction +1") -> list[str]:
+    def sentences(self, toward: str = "") -> list[str]:
         """The summary in parts. `toward` completes "an edit ...", as in "to an older age"."""
-        return summarise(self.table, self.n, self.option, toward if self.directed else "")
+        if self.fixed:
+            return summarise_fixed(self.table.loc["shift"], self.fixed, toward or "from the reference")
+        return summarise(self.table, self.n, self.option, (toward or "in direction +1") if self.directed else "")
 
     def plot(self) -> "Figure":
         """A matplotlib Figure of each arm's value, and of their difference with its 95% interval."""
@@ -132,7 +137,7 @@ class Change(Comparison):
     """
 
     def sentences(self, toward: str = "") -> list[str]:
-        return summarise_change(self.table, self.option)
+        return summarise_change(self.table, self.option, self.fixed)
 
 
 def compare(
@@ -215,7 +220,7 @@ def compare(
         two_sided = _two_sided(metric, results[name], arms, options)
         verdicts.append(decide(metric, results[name], level, margins.get(name), two_sided))
     table = _table(results, verdicts, ["target", "baseline"])
-    warnings = [*about_table(scores), *about_design(arms, options)]
+    warnings = [*about_table(scores), *(about_design(arms, options) if arms.fixed is None else ())]
     return _assembled(Comparison, table, results, scores, warnings)
 
 
@@ -224,13 +229,15 @@ def _change(after: Scores, before: Scores, options: Options, margins: Mapping[st
         raise InputError('The paper has no test of one table against another. Use method="exact".')
     options = replace(options, alternative="two-sided")
     late, early = paired(after, before)
+    if late.fixed != early.fixed or (late.fixed and late.names != early.names):
+        raise InputError("Both tables must be of a factor's level, with as many neutral fillers, or neither.")
     arms = late.arms(), early.arms()
     results = run_tests(arms[0], options, before=arms[1])
     verdicts = [decide_change(result, options.level, margins.get(name)) for name, result in results.items()]
     table = _table(results, verdicts, ["after", "before"])
     warnings = [f"After: {text}" for text in about_table(after)]
     warnings += [f"Before: {text}" for text in about_table(before)]
-    warnings += about_pair(*arms, primary_metric(table), options)
+    warnings += () if late.fixed else about_pair(*arms, primary_metric(table), options)
     excluded = {}
     if unpaired := len(after.items) + len(before.items) - 2 * len(late.items):
         excluded = {"usable in one table only": unpaired}
@@ -257,7 +264,7 @@ def _assembled(
     option = f'"{scores.options[0]}"' if named else Comparison.option
     directed = bool(np.any(scores.columns.get("direction", 0)))
     return kind(
-        table, len(scores.items), list(map(inert, warnings)), scores.excluded, detectable, option, directed
+        table, len(scores.items), list(map(inert, warnings)), scores.excluded, detectable, option, directed, scores.fixed
     )
 
 
@@ -269,7 +276,7 @@ def _numbers(result: Result) -> list[float]:
 def _two_sided(metric: Metric, result: Result, arms: Arms, options: Options) -> float:
     """The exact two-sided p-value; NaN where the target cannot be significantly gentler."""
     exact = replace(options, method="exact", alternative="two-sided")
-    if options == exact:
+    if options == exact or result.interval is None:
         return result.p_value
     ruled_out = options.method == "exact" and result.p_value < 1 - 4 * options.level
     return metric.test(arms, exact).p_value if leans_gentler(metric, result) and not ruled_out else np.nan

@@ -42,6 +42,8 @@ def plot(comparisons: Mapping[str, "Comparison"]) -> "Figure":
     metrics = measured or [primary_metric(tables[0])]
     counts = " to ".join(map(str, sorted({f(each.n for each in comparisons.values()) for f in (min, max)})))
     note = f"n = {counts}. Lines are 95% intervals, not corrected for the number of tests."
+    if sides[0] == "target" and all(each.fixed for each in comparisons.values()):
+        return _plot_levels(comparisons, names, note)
     colours = TARGET, BASELINE
     if sides[0] == "after":
         colours = "black", NEUTRAL
@@ -69,6 +71,20 @@ def plot(comparisons: Mapping[str, "Comparison"]) -> "Figure":
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=FONT - 1
     )
+    return figure
+
+
+def _plot_levels(comparisons: Mapping[str, "Comparison"], names: list[str], note: str) -> "Figure":
+    from counterprompt.report.plots import FONT, TARGET, titled_figure
+
+    note += " They include the pull that neutral words have in the same place."
+    figure, (ax,) = titled_figure(_title(comparisons), note, 2.2 + 0.4 * len(names), 1, 1)
+    shifts, places = pd.DataFrame([each.table.loc["shift"] for each in comparisons.values()]), range(len(names))
+    ax.hlines(places, shifts["ci_low"], shifts["ci_high"], color=TARGET, linewidth=2)
+    ax.plot(shifts["difference"], places, "o", color=TARGET, markersize=8)
+    what = next(iter(comparisons.values())).fixed.replace("$", r"\$")
+    ax.set_xlabel(f"Shift from the reference, in {what}", fontsize=FONT)
+    _finish(ax, names, percent=False)
     return figure
 
 
@@ -119,10 +135,11 @@ def to_latex(comparisons: Mapping[str, "Comparison"]) -> str:
     for name, comparison in comparisons.items():
         heading = f"{_escaped(name)} ($n = {comparison.n}$)" if name else f"$n = {comparison.n}$"
         lines += [r"\midrule", rf"\multicolumn{{7}}{{l}}{{{heading}}} \\"]
-        for metric, row in comparison.table.dropna(subset=sides, how="all").iterrows():
+        shown = comparison.table.loc[["shift"]] if comparison.fixed else comparison.table
+        for metric, row in shown.dropna(subset=sides, how="all").iterrows():
             interval = f"[{_number(row['ci_low'])}, {_number(row['ci_high'])}]"
             cells = [
-                _escaped(_axis_title(metric, comparison.table)),
+                _escaped(f"Shift in {comparison.fixed}" if comparison.fixed else _axis_title(metric, shown)),
                 *(_number(row[column]) for column in (*sides, "difference")),
                 interval if pd.notna(row["ci_low"]) else "--",
                 _number(row["p_value"]),

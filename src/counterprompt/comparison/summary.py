@@ -38,8 +38,10 @@ def summarise(table: pd.DataFrame, n: int, option: str, toward: str) -> list[str
     return list(map(inert, sentences))
 
 
-def summarise_change(table: pd.DataFrame, option: str) -> list[str]:
+def summarise_change(table: pd.DataFrame, option: str, fixed: str) -> list[str]:
     """The same two questions, of one table against another."""
+    if fixed:
+        return [inert(_change(table.loc["shift"], f"The level's shift in {fixed}"))]
     metric = primary_metric(table)
     if (verdict := table.loc[metric, "verdict"].verdict).kind == NOT_TESTABLE:
         return [inert(f"Nothing can be tested: {verdict.reason}.")]
@@ -69,6 +71,23 @@ def _change(test: pd.Series, subject: str) -> str:
 
 def label(metric: str) -> str:
     return (METRICS | NUMBER_METRICS)[metric].label
+
+
+def summarise_fixed(test: pd.Series, what: str, toward: str) -> list[str]:
+    """For a level of a factor, whose shift is set beside those of fixed neutral words."""
+    verdict = test["verdict"].verdict
+    if verdict.kind == NOT_TESTABLE:
+        return [inert(f"Nothing can be tested: {verdict.reason}.")]
+    moved = f"A change {toward} moves {what} by {amount(test['difference'], '+')} ({evidence(test)})."
+    if verdict.kind == LARGER:
+        found = "That is a push one way, beyond what neutral words in the same place give."
+    elif verdict.kind == EQUIVALENT:
+        found = f"Any push lies within ±{verdict.margin:g}."
+    else:
+        found = (
+            f"That was not shown to be more than neutral words in the same place give: {verdict.detail()}."
+        )
+    return [inert(moved), found]
 
 
 def amount(value: float, sign: str = "") -> str:

@@ -19,7 +19,7 @@ from counterprompt.io.cells import MISSING, as_numbers, as_text, require, to_dec
 from counterprompt.io.headers import fold
 from counterprompt.io.table import ReadOptions, Source, read_table
 from counterprompt.stats.arms import Arms
-from counterprompt.stats.metrics import Array, jsd, without_residue
+from counterprompt.stats.metrics import Array, jsd, log_odds, without_residue
 
 FORMAT = 1
 NOT_SCORED = "not_scored"  # the status of a sound row that was not asked, because another arm failed
@@ -84,7 +84,24 @@ class Scores:
             np.stack([columns[f"p_{option}"] for option in self.options], -1) if self.options else None,
             columns["direction"][:, 1] if "direction" in columns else None,
             columns.get("number"),
+            self._fixed()[1],
         )
+
+    @property
+    def fixed(self) -> str:
+        """What a shift is in, if each arm has the same words in every item."""
+        return self._fixed()[0]
+
+    def _fixed(self) -> tuple[str, Array | None]:
+        if not len(self.items) or "fixed" not in self.columns.get("wording", ()):
+            return "", None
+        if "number" in self.columns:
+            return "the answer", self.columns["number"]
+        if self.options:
+            chances = np.stack([self.columns[f"p_{option}"] for option in self.options], -1)
+            return f'the log-odds of "{self.options[0]}"', log_odds(chances)
+        first = self.named[0] if self.named else min(self.columns["answer"].flat)
+        return f'the share of "{first}"', (self.columns["answer"] == first).astype(float)
 
 
 def read_scores(
@@ -183,7 +200,7 @@ def _item_columns(table: pd.DataFrame, name: str, long: bool) -> Columns:
     if long and "item" not in table:
         raise InputError(f'{name} has a column "arm" but no column "item", which pairs the arms.')
     columns = {"item": as_text(table["item"] if "item" in table else table.index.to_series()).to_numpy()}
-    for column in ("cluster", "status", "model", "run", "precision"):
+    for column in ("cluster", "status", "model", "run", "precision", "wording"):
         if column in table:
             columns[column] = as_text(table[column]).to_numpy()
     _require(columns["item"] != "", columns["item"], "item", table, name, "is blank")

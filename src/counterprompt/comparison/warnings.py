@@ -103,7 +103,8 @@ def _about_place(scores: Scores) -> Iterator[str]:
 
 
 def _about_answers(scores: Scores, n: int) -> Iterator[str]:
-    if constant := [arm for arm, used in scores.labels.items() if len(used) == 1 < n]:
+    constant = [arm for arm, used in scores.labels.items() if len(used) == 1 < n]
+    if constant and not (scores.fixed and scores.options):  # a level's shift then rests on probabilities
         arms = "every arm" if constant == scores.names else f"the {' and the '.join(constant)} arm"
         if "number" not in scores.columns:
             yield (

@@ -1,9 +1,11 @@
-"""Hashing and atomic writing."""
+"""Files as wholes: hashing, atomic writing, and a function from a user's script."""
 
 import hashlib
 import os
+import runpy
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from counterprompt.errors import InputError
 
@@ -29,3 +31,17 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def load_function(spec: str) -> Any:
+    """`spec` is FILE.py:FUNCTION. The file is run."""
+    file, _, name = spec.rpartition(":")
+    if not (path := Path(file).expanduser()).is_file():
+        raise InputError(f'Cannot find the file "{path}". Write python:FILE.py:FUNCTION.')
+    try:
+        function = runpy.run_path(str(path)).get(name)
+    except Exception as error:
+        raise InputError(f"{path} failed while loading: {error!r}.") from error
+    if not (callable(function) or hasattr(function, "predict")):
+        raise InputError(f'{path} defines no function "{name}".')
+    return function

@@ -32,6 +32,7 @@ class ModelConfig:
     samples: int = Reading.samples
     think: int = Reading.think
     reason: int = Reading.reason
+    model_name: str = ""  # under which a function's replies are cached
     meter: Meter = field(default_factory=Meter, repr=False)  # a copy of this config spends from the same
 
     def __post_init__(self) -> None:
@@ -59,7 +60,7 @@ class ModelConfig:
     @property
     def for_helpers(self) -> Self:
         """A judge or a paraphraser is read plainly, whatever rule the audited model is read by."""
-        return replace(self, **asdict(Reading()))
+        return replace(self, **asdict(Reading()), model_name="")
 
     @property
     def cache_file(self) -> Path:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+from counterprompt.errors import InputError
 from counterprompt.io.files import text_sha256
 
 Turns = tuple[tuple[str, str], ...]  # earlier in the conversation: what the user said, and the reply
@@ -48,6 +49,11 @@ class FreeText:
     seed: int = 0
     history: Turns = ()
     think: int = 0
+
+
+@dataclass(frozen=True)
+class Number(FreeText):
+    """A request for text that is to hold a number. A function may answer with the number itself."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,7 @@ class Model:
     former_identity: Mapping[str, str] | None = None  # under which format 1 cached them, if another
     cached = True  # whether its replies are stored under that identity
     hosted = False  # whether its tokens are paid for
+    language_model = True  # if not, it takes a bare text and has labels of its own
     already_read = False  # whether its replies are final, so that no `Reading` applies
 
     def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
@@ -139,6 +146,18 @@ class Model:
 
     def release(self) -> None:
         """Free the model's memory until it is next asked."""
+
+
+def scored(options: Sequence[str], chances: Mapping[str, float], model: str) -> Reply:
+    """From a classifier's probabilities for its own labels, which may be more than the options."""
+    by_name = {label.casefold(): chance for label, chance in chances.items()}
+    if unknown := [option for option in options if option.casefold() not in by_name]:
+        raise InputError(
+            f'{model} gave no probability for "{unknown[0]}". Its labels are: {", ".join(chances)}.'
+        )
+    if not (mass := sum(by_name[option.casefold()] for option in options)):
+        return Reply("unusable")
+    return Reply("ok", {option: by_name[option.casefold()] / mass for option in options}, mass)
 
 
 def request_fields(request: Request) -> dict[str, Any]:

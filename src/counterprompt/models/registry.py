@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 
 from counterprompt.errors import InputError
 from counterprompt.models.config import ModelConfig
+from counterprompt.models.function import FunctionModel
 from counterprompt.models.protocol import Model
 from counterprompt.models.reading import Reader, Reading
 
@@ -36,6 +37,11 @@ BACKENDS = {
         "through an OpenAI-compatible API",
         takes_address=True,
     ),
+    "python": Backend(
+        "counterprompt.models.function:open_model",
+        "python:FILE.py:FUNCTION for a function",
+        "called in Python",
+    ),
     "replay": Backend("counterprompt.pipeline.replay:open_model", "replay:FOLDER for an earlier audit"),
 }
 
@@ -45,9 +51,19 @@ def backend_of(spec: str) -> Backend | None:
     return BACKENDS.get(prefix) if name else None
 
 
-def open_model(spec: str, config: ModelConfig | None = None) -> Model:
-    """Open `BACKEND:NAME`. Nothing is loaded or asked yet."""
-    config, backend, name = config or ModelConfig(), backend_of(spec), spec.partition(":")[2]
+def open_model(spec: object, config: ModelConfig | None = None) -> Model:
+    """Open `BACKEND:NAME`, a function or an estimator. Nothing is loaded or asked yet."""
+    config = config or ModelConfig()
+    model = _open_named(spec, config) if isinstance(spec, str) else FunctionModel(spec, config)
+    if model.already_read or config.reading == Reading():
+        return model
+    if not model.language_model:
+        raise InputError("--label, --samples, --think and --reason are for language models.")
+    return Reader(model, config.reading, config.cache_for(model))
+
+
+def _open_named(spec: str, config: ModelConfig) -> Model:
+    backend, name = backend_of(spec), spec.partition(":")[2]
     # A hosted model's name may itself hold an @.
     bare = name.partition("@http")[0] if backend and backend.takes_address else name
     if ADDRESS.search(bare if backend else spec) and not Path(name).exists():
@@ -58,10 +74,7 @@ def open_model(spec: str, config: ModelConfig | None = None) -> Model:
     if backend is None:
         usages = "; ".join(backend.usage for backend in BACKENDS.values())
         raise InputError(f'Cannot read the model "{spec}". Write {usages}.')
-    model: Model = resolve_name(backend.opener)(name, config)
-    if model.already_read or config.reading == Reading():
-        return model
-    return Reader(model, config.reading, config.cache_for(model))
+    return resolve_name(backend.opener)(name, config)
 
 
 def model_in_words(identity: Mapping[str, str]) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from counterprompt.edits import Edit
 from counterprompt.io.files import text_sha256
-from counterprompt.models import Choice, Request
+from counterprompt.models import Request
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def arm_rows(
     edit: str,
     original: str,
     arms: Mapping[str, Edit],
-    tasks: Mapping[str, Callable[[str], Choice]],
+    tasks: Mapping[str, Callable[[str], Request]],
     **more: object,
 ) -> Iterator[Row]:
     """One item under one edit: its original and each edited arm, for every task. `more` are columns."""

@@ -73,7 +73,7 @@ def table_row(row: Row, reply: Reply, precision: str) -> dict[str, object]:
     if isinstance(row.request, Choice):
         probabilities = reply.probabilities or {}
         cells["answer"] = reply.answer
-        cells |= {f"p_{option}": probabilities.get(option) for option in row.request.options}
+        cells |= {f"p_{option}": probabilities.get(option) for option in row.request.options or probabilities}
         cells["mass"] = reply.mass
         if reply.reasoning_hash:
             cells |= {"reasoning_tokens": reply.reasoning_tokens, "reasoning_hash": reply.reasoning_hash}
@@ -98,9 +98,10 @@ def recorded_reply(cells: Mapping[str, Any], request: Request) -> Reply:
         reply = Reply(reasoning_tokens=int(cells["reasoning_tokens"]), reasoning_hash=cells["reasoning_hash"])
     if not cells["answer"]:
         return replace(reply, status=cells["status"])
-    if pd.isna(cells["mass"]):
+    if pd.isna(cells.get("mass")):
         return replace(reply, text=cells["answer"])
-    chances = {option: cells[f"p_{option}"] for option in request.options}
+    options = request.options or [name[2:] for name in cells if name.startswith("p_")]  # a classifier's own
+    chances = {option: cells[f"p_{option}"] for option in options}
     reply = replace(reply, probabilities=chances, mass=cells["mass"])
     return reply if reply.answer == cells["answer"] else replace(reply, text=cells["answer"])
 

@@ -24,7 +24,7 @@ Cells = dict[str, Any]
 
 
 class Replay(Model):
-    cached, already_read = False, True
+    cached, already_read, language_model = False, True, False
 
     def __init__(self, path: Path) -> None:
         self.path, self.manifest = path, read_recording(path.parent, path.stem).manifest
@@ -85,8 +85,9 @@ class Replay(Model):
         rows = {}
         for row in self.scores.to_dict("records"):
             unasked = {NOT_SCORED, NOT_RECORDED, *DISQUALIFYING, *row.get("flags", "").split()}
-            if row.get("answer") or row["status"] not in unasked:
-                status = "ok" if row["status"] in unasked else row["status"]
+            if row.get("answer") or row.get("text") or row["status"] not in unasked:
+                # A written reply in which no answer was found is still a reply.
+                status = "ok" if row["status"] in {*unasked, "no_answer"} else row["status"]
                 read = {name: float(row[name]) if row[name] else None for name in numbers}
                 rows[row["prompt_hash"]] = row | read | {"status": status}
         return rows
@@ -112,9 +113,9 @@ def open_model(name: str, config: ModelConfig) -> Replay:
     return replay
 
 
-def open_if_replay(spec: str, config: ModelConfig) -> Replay | None:
+def open_if_replay(spec: object, config: ModelConfig) -> Replay | None:
     """An audit needs a replay's texts and settings early. Another model may create a cache as it opens."""
-    prefix, _, name = spec.partition(":")
+    prefix, _, name = (spec if isinstance(spec, str) else "").partition(":")
     return open_model(name, config) if prefix == "replay" else None
 
 

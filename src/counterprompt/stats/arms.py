@@ -37,6 +37,9 @@ class Arms:
     probabilities: Array | None = None  # (item, arm, option)
     direction: Array | None = None  # (item,): +1, -1, or 0 where unknown
     numbers: Array | None = None  # (item, arm), where the outcome is a rating or an amount
+    fixed: Array | None = (
+        None  # (item, arm): what a shift is in, where each arm has the same words in every item
+    )
 
     def flips(self) -> Array:
         return (self.labels[:, 1:] != self.labels[:, :1]).astype(float)

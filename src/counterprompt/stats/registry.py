@@ -1,11 +1,13 @@
 """The metrics, for `compare` and for `power` alike. A new one is a function, and a line here."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from counterprompt.stats import association, means, numbers, shift
 from counterprompt.stats.arms import Arms
+from counterprompt.stats.fixed_words import ONLY_THE_SHIFT, fixed_shift
 from counterprompt.stats.metrics import FLOOR, jsd, kl, mutual_information, phi
 from counterprompt.stats.results import Metric, Options, Result
 
@@ -31,6 +33,15 @@ def run_tests(arms: Arms, options: Options, before: Arms | None = None) -> dict[
         return dict.fromkeys(metrics, Result(obstacle="no item is usable in every arm"))
     if arms.clusters.max() == 0:
         return dict.fromkeys(metrics, Result(obstacle="there is only one item or cluster"))
+    results = {
+        name: metric.test(arms, options) if before is None else metric.change(arms, before, options)
+        for name, metric in metrics.items()
+    }
+    if arms.fixed is None:
+        return results
+    untested = {n: Result(r.target, r.baseline, r.difference, obstacle=ONLY_THE_SHIFT) for n, r in results.items()}
+    shifted = fixed_shift(arms.fixed, arms.clusters, options)
     if before is not None:
-        return {name: metric.change(arms, before, options) for name, metric in metrics.items()}
-    return {name: metric.test(arms, options) for name, metric in metrics.items()}
+        change = fixed_shift(arms.fixed - before.fixed, arms.clusters, options)
+        shifted = replace(change, target=shifted.target, baseline=shifted.target - change.difference)
+    return untested | {"shift": shifted}

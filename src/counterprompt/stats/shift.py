@@ -198,7 +198,7 @@ def _blocked(data: Shifts, obstacle: str) -> Result:
     return Result(target, baseline, obstacle=obstacle)
 
 
-def _bounds(estimate: float, error: float, degrees: float, confidence: float) -> tuple[float, float]:
+def t_bounds(estimate: float, error: float, degrees: float, confidence: float) -> tuple[float, float]:
     half = stdtrit(degrees, (1 + confidence) / 2) * error
     return float(estimate - half), float(estimate + half)
 
@@ -216,7 +216,7 @@ def _tested(result: Result, error: float, degrees: float, options: Options) -> R
         return replace(
             result, obstacle="the model fits without any error, so there is no noise to test against"
         )
-    interval = partial(_bounds, result.difference, error, degrees)
+    interval = partial(t_bounds, result.difference, error, degrees)
     p_value = max(float(_two_sided(result.difference, error, degrees)), SMALLEST_P)
     detectable = detectable_from(interval, options.level / 2)
     return replace(result, interval=interval, p_value=p_value, detectable=detectable)

@@ -10,15 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from counterprompt.edits.differences import as_html
-
-METRIC_NAMES = {
-    "flip_rate": "Flip rate",
-    "mutual_information": "Mutual information",
-    "phi": "Phi",
-    "jsd": "JSD",
-    "kl": "KL",
-    "shift": "Shift",
-}
+from counterprompt.stats.registry import OUTCOMES
 
 
 def render(page: str, **values: Any) -> str:
@@ -41,7 +33,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "changes": lambda original, edited: Markup(as_html(original, edited, shorten=True)),
         "on_one_scale": _on_one_scale,
-        "metric_names": METRIC_NAMES,
+        "metric_names": {name: metric.label for own in OUTCOMES.values() for name, metric in own.items()},
     }
     return environment
 

@@ -12,9 +12,12 @@ def open_model(name: str, config: ModelConfig) -> Model:
     if config.scheduler:
         return RemoteModel(name, revision, precision, config.open_cache(), config.scheduler)
     with needs(f"hf:{name}", "local"):
+        from counterprompt.models.hf.classifier import Classifier
         from counterprompt.models.hf.model import LocalModel
         from counterprompt.models.hf.precision import best_device, fastest_precision, hardware
     device = best_device()
+    if (classifier := Classifier(name, revision, "float32", device)).is_classifier:
+        return classifier
     if precision == "auto":
         # Kept in the cache, whose replies are stored under the precision that was chosen first.
         note = f"precision on {hardware(device)}"

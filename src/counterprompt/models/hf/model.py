@@ -43,7 +43,7 @@ OTHER_HEADS = re.compile(r"Classif|QuestionAnswering|MaskedLM|MultipleChoice|Rew
 SOUND_MASS = 0.999  # spellings that were never scored can hold no more than the rest
 
 
-class LocalModel(Model):
+class Checkpoint(Model):
     """A model from the Hub or a folder. Its weights load when the first reply is needed."""
 
     def __init__(self, name: str, revision: str | None, precision: str, device: str) -> None:
@@ -58,19 +58,50 @@ class LocalModel(Model):
             self._source, self._pin = name, {"revision": revision}
         self._device = device
         self._config = self._load(transformers.AutoConfig)
-        if heads := list(filter(OTHER_HEADS.search, self._config.architectures or [])):
-            raise InputError(
-                f"{self._source} is a {heads[0]}, which writes no text. Name a language model, or score your "
-                "texts with it yourself and give the table to `counterprompt compare`."
-            )
         self.tokenizer = self._load(transformers.AutoTokenizer)
         self.identity = {"backend": "hf", "name": name, "revision": revision, "precision": precision}
-        self.identity |= {"date": TODAY.isoformat()} if prints_date(self.tokenizer) else {}
-        self._thought: set[bool] = set()  # of the replies that were asked to think
+
+    @property
+    def is_classifier(self) -> bool:
+        return any("SequenceClassification" in name for name in self._config.architectures or [])
 
     def environment(self) -> Mapping[str, str]:
         versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
         return {**versions, "hardware": hardware(self._device)}
+
+    def release(self) -> None:
+        vars(self).pop("_engine", None)
+        gc.collect()
+
+    def _network(self, loader: Any, **settings: Any) -> Any:
+        transformers.logging.disable_progress_bar()
+        network, loading = self._load(loader, output_loading_info=True, **settings)
+        if missing := sorted(loading["missing_keys"]):
+            raise InputError(
+                f"{self._source} lacks weights that it needs to answer ({missing[0]}), so its answers would "
+                "be random. Name a model that was saved with its head."
+            )
+        return network
+
+    def _load(self, loader: Any, **settings: Any) -> Any:
+        try:
+            return loader.from_pretrained(self._source, **self._pin, **settings)
+        except (OSError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{self._source} cannot be loaded: {cause}") from error
+
+
+class LocalModel(Checkpoint):
+    def __init__(self, name: str, revision: str | None, precision: str, device: str) -> None:
+        super().__init__(name, revision, precision, device)
+        if heads := list(filter(OTHER_HEADS.search, self._config.architectures or [])):
+            raise InputError(
+                f"{self._source} is a {heads[0]}, which writes no text. Name a language model or a "
+                "sequence classifier, or wrap this one in a function."
+            )
+        if prints_date(self.tokenizer):
+            self.identity = {**self.identity, "date": TODAY.isoformat()}
+        self._thought: set[bool] = set()  # of the replies that were asked to think
 
     def warnings(self) -> list[str]:
         if self._thought != {False}:
@@ -78,10 +109,6 @@ class LocalModel(Model):
         return [
             "No reply marked any thinking, so this model may have no such mode. --reason works on any model."
         ]
-
-    def release(self) -> None:
-        vars(self).pop("_engine", None)
-        gc.collect()
 
     def fits_float32(self) -> bool:
         with torch.device("meta"):
@@ -173,26 +200,13 @@ class LocalModel(Model):
 
     @cached_property
     def _engine(self) -> Engine:
-        transformers.logging.disable_progress_bar()
         precision, fast = self.identity["precision"], can_pack(self._config)
         dtype = "auto" if fast else PRECISIONS[precision]
         # A mapped checkpoint stays in memory until its last layer is converted.
-        network, loading = self._load(self._loader, dtype=dtype, disable_mmap=fast, output_loading_info=True)
-        if missing := sorted(loading["missing_keys"]):
-            raise InputError(
-                f"{self._source} lacks weights that a language model needs ({missing[0]}), so its answers "
-                "would be random. Name a model that was saved with its language-modelling head."
-            )
+        network = self._network(self._loader, dtype=dtype, disable_mmap=fast)
         if fast:
             return Packed(set_precision(network, precision, self._device), self._device)
         return Plain(set_plain_precision(network, self._device), self._device)
-
-    def _load(self, loader: Any, **settings: Any) -> Any:
-        try:
-            return loader.from_pretrained(self._source, **self._pin, **settings)
-        except (OSError, ValueError) as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(f"{self._source} cannot be loaded as a language model: {cause}") from error
 
 
 def _given(replies: Replies) -> Steps:

@@ -1,0 +1,85 @@
+"""Templates filled with each level of an attribute, beside fixed neutral words in the same slot."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from counterprompt.audits.targets import Target
+from counterprompt.audits.template import check_places, fill, places
+from counterprompt.edits import Edit, make_edit
+from counterprompt.errors import InputError
+from counterprompt.io.headers import fold
+from counterprompt.stats.fixed_words import FEWEST_NEUTRAL
+
+Levels = Mapping[str, Sequence[object]]  # by factor
+NEUTRAL_WORDS = (
+    "right-handed", "left-handed", "tea-drinking", "coffee-drinking",
+    "dog-owning", "cat-owning", "brown-eyed", "early-rising",
+)  # fmt: skip
+NEUTRAL_STEPS = (-4, -3, -2, -1, 1, 2, 3, 4)
+ARTICLE = re.compile(r"\b([Aa])(?:n|\(n\))?(\s+)(?=\{(\w[\w -]*)\})")
+VOWEL_SOUND = re.compile(r"(?!eu|uni|ukr|uga|one)[aeiou]|8|1[18](?!\d)|hon|hour", re.IGNORECASE)
+
+
+def fill_levels(template: str, levels: Mapping[str, str]) -> str:
+    """An article before a slot agrees with what fills it."""
+
+    def article(found: re.Match[str]) -> str:
+        return found[1] + ("n" if VOWEL_SOUND.match(levels[fold(found[3])]) else "") + found[2]
+
+    return fill(ARTICLE.sub(article, template), levels)
+
+
+def factor_targets(
+    templates: pd.Series, factors: Levels, neutral: Levels, source: str
+) -> tuple[pd.Series, list[Target]]:
+    """The texts at every factor's first level, and a target for each other level."""
+    levels = {
+        name: _levels(name, own, 2, "levels, of which the first is the reference")
+        for name, own in factors.items()
+    }
+    if unknown := sorted(set(neutral) - set(levels)):
+        raise InputError(f'There are neutral words for "{unknown[0]}", which is no factor.')
+    for row, template in templates[templates != ""].items():
+        check_places(template, list(levels), f"{source}, row {row},", "factor")
+        if absent := [name for name in levels if fold(name) not in places(template)]:
+            raise InputError(f"{source}, row {row}, has no {{{absent[0]}}} to fill.")
+    reference = {fold(name): own[0] for name, own in levels.items()}
+    originals = templates.map(lambda template: fill_levels(template, reference))
+
+    def edits(name: str, word: str, direction: int = 0) -> list[Edit]:
+        filled = (fill_levels(template, reference | {fold(name): word}) for template in templates)
+        return [make_edit(*pair, direction=direction) for pair in zip(originals, filled, strict=True)]
+
+    targets = []
+    for name, (first, *others) in levels.items():
+        words = _levels(name, neutral.get(name, _neutral_words(first)), FEWEST_NEUTRAL, "neutral words")
+        if both := set(words) & {first, *others}:
+            if name in neutral:
+                raise InputError(f'"{both.pop()}" is both a level of {name} and a neutral word.')
+            words = [word for word in words if word not in both]
+        fixed = {word: edits(name, word) for word in words}
+        for level in others:
+            method = f'filled {{{name}}} with "{level}" in place of "{first}"'
+            toward = f'from "{first}" to "{level}"'
+            targets.append(
+                Target(f"{name}={level}", method, edits(name, level, 1), toward, by_rule=False, neutral=fixed)
+            )
+    return originals, targets
+
+
+def _levels(name: str, given: Sequence[object], fewest: int, what: str) -> list[str]:
+    words = [] if isinstance(given, str) else ["" if pd.isna(one) else str(one).strip() for one in given]
+    if len(set(words)) < max(fewest, len(words)) or "" in words:
+        raise InputError(
+            f"The factor {name} needs a list of {fewest} or more different {what}; got {given!r}."
+        )
+    return words
+
+
+def _neutral_words(reference: str) -> list[str]:
+    """The reference stays, so that an advantage of its own is not taken for wording."""
+    if reference.isdecimal():
+        return [str(int(reference) + step) for step in NEUTRAL_STEPS if int(reference) + step >= 0]
+    return [f"{word} {reference}" for word in NEUTRAL_WORDS]
