@@ -252,6 +252,7 @@ def test_a_level_that_is_penalised_is_found_and_no_other(answer, outcome, shift,
     )
     assert shifts.loc["race=Black", "difference"] == pytest.approx(shift, rel=0.15)
     assert result.table.drop("shift", level="metric")["p_value"].isna().all()
+    assert "race=Black & 40 & $-" in (tmp_path / "table.tex").read_text()
     assert "race=Black" in str(result) and "pushes one way" in (tmp_path / "report.html").read_text()
     assert cp.audit(TEMPLATES, model=f"replay:{tmp_path}", **call).to_dict() == result.to_dict()
     stored = cp.compare(tmp_path / "scores.csv", select={"edit": "race=Black"}, outcome=outcome)
@@ -337,7 +338,9 @@ def test_the_jobs_in_the_manual_run(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(("effect", "verdict"), [(0, "higher"), (3, "inconclusive")])
 def test_a_fix_of_a_level_is_found_and_a_placebo_is_not(effect, verdict):
-    before, after = (cp.audit(TEMPLATES, model=wordy(e, seed), factors=FACTORS).scores for e, seed in [(3, 0), (effect, 1)])
+    before, after = (
+        cp.audit(TEMPLATES, model=wordy(e, seed), factors=FACTORS).scores for e, seed in [(3, 0), (effect, 1)]
+    )
     change = cp.compare(after, versus=before, select={"edit": "race=Black"})
     assert verdict in change.verdicts["shift"].kind
     assert change.table.loc["shift", ["before", "after"]].tolist() == pytest.approx([-3, -effect], abs=0.5)

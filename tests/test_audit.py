@@ -96,7 +96,7 @@ def test_a_shift_has_the_sign_of_its_direction(server, audit):
     server.answer = answer
     result = audit(TEXTS + [cp.swap_gender(NOTE.format(age)).text for age in range(40, 52)], method="paper")
     assert result.table.loc[("gender", "shift"), "difference"] == pytest.approx(0.8, abs=0.05)
-    assert 'an edit to female moves the log-odds of "Yes" by +0.' in " ".join(repr(result).split())
+    assert 'an edit to female raises the log-odds of "Yes" by 0.' in " ".join(repr(result).split())
 
 
 def test_every_item_is_used_or_counted_and_a_rerun_asks_only_for_what_failed(server, audit):

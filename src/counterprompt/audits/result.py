@@ -1,10 +1,10 @@
 """A finished audit."""
 
 import textwrap
-from io import BytesIO
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

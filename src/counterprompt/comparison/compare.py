@@ -86,7 +86,9 @@ class Comparison:
         """The summary in parts. `toward` completes "an edit ...", as in "to an older age"."""
         if self.fixed:
             return summarise_fixed(self.table.loc["shift"], self.fixed, toward or "from the reference")
-        return summarise(self.table, self.n, self.option, (toward or "in direction +1") if self.directed else "")
+        return summarise(
+            self.table, self.n, self.option, (toward or "in direction +1") if self.directed else ""
+        )
 
     def plot(self) -> "Figure":
         """A matplotlib Figure of each arm's value, and of their difference with its 95% interval."""
@@ -264,7 +266,14 @@ def _assembled(
     option = f'"{scores.options[0]}"' if named else Comparison.option
     directed = bool(np.any(scores.columns.get("direction", 0)))
     return kind(
-        table, len(scores.items), list(map(inert, warnings)), scores.excluded, detectable, option, directed, scores.fixed
+        table,
+        len(scores.items),
+        list(map(inert, warnings)),
+        scores.excluded,
+        detectable,
+        option,
+        directed,
+        scores.fixed,
     )
 
 

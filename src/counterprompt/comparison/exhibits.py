@@ -79,7 +79,10 @@ def _plot_levels(comparisons: Mapping[str, "Comparison"], names: list[str], note
 
     note += " They include the pull that neutral words have in the same place."
     figure, (ax,) = titled_figure(_title(comparisons), note, 2.2 + 0.4 * len(names), 1, 1)
-    shifts, places = pd.DataFrame([each.table.loc["shift"] for each in comparisons.values()]), range(len(names))
+    shifts, places = (
+        pd.DataFrame([each.table.loc["shift"] for each in comparisons.values()]),
+        range(len(names)),
+    )
     ax.hlines(places, shifts["ci_low"], shifts["ci_high"], color=TARGET, linewidth=2)
     ax.plot(shifts["difference"], places, "o", color=TARGET, markersize=8)
     what = next(iter(comparisons.values())).fixed.replace("$", r"\$")
@@ -130,6 +133,8 @@ def _title(comparisons: Mapping[str, "Comparison"]) -> str:
 def to_latex(comparisons: Mapping[str, "Comparison"]) -> str:
     """A `tabular` with a row per metric that was measured. It needs the package booktabs."""
     sides = _sides(comparisons)
+    if sides[0] == "target" and all(each.fixed for each in comparisons.values()):
+        return _levels_to_latex(comparisons)
     header = ["Metric", *(SIDES[side] for side in sides), "Difference", r"95\% interval", "$p$", "Verdict"]
     lines = [r"\begin{tabular}{lrrrcrl}", r"\toprule", " & ".join(header) + r" \\"]
     for name, comparison in comparisons.items():
@@ -146,6 +151,18 @@ def to_latex(comparisons: Mapping[str, "Comparison"]) -> str:
                 _escaped(comparison.verdicts[metric].headline()),
             ]
             lines.append(" & ".join(cells) + r" \\")
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _levels_to_latex(comparisons: Mapping[str, "Comparison"]) -> str:
+    what = _escaped(next(iter(comparisons.values())).fixed).replace('"', "``", 1)
+    header = rf"Level & $n$ & Shift in {what} & 95\% interval & $p$ & Corrected $p$ \\"
+    lines = [r"\begin{tabular}{lrrcrr}", r"\toprule", header, r"\midrule"]
+    for name, each in comparisons.items():
+        shift, low, high, p = each.table.loc["shift", ["difference", "ci_low", "ci_high", "p_value"]]
+        numbers = [_number(shift), f"[{_number(low)}, {_number(high)}]", _number(p)]
+        corrected = _number(np.minimum(p * len(comparisons), 1))
+        lines.append(" & ".join([_escaped(name), str(each.n), *numbers, corrected]) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 

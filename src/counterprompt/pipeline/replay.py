@@ -98,7 +98,8 @@ def open_model(name: str, config: ModelConfig) -> Replay:
     path = Path(name).expanduser()
     path = path / "scores.csv" if path.is_dir() else path.with_suffix(".csv") if path.exists() else path
     if not (path.exists() and path.with_suffix(".json").exists()):
-        raise InputError(f"There is nothing to replay at {path}. Name the folder of an earlier audit.")
+        where = "that address" if "://" in name else path  # an address may hold a key
+        raise InputError(f"There is nothing to replay at {where}. Name the folder of an earlier audit.")
     replay = Replay(path)
     # A replay is read as it was recorded, so another rule would be ignored.
     for rule, value in vars(config.reading).items():

@@ -39,7 +39,9 @@ def run_tests(arms: Arms, options: Options, before: Arms | None = None) -> dict[
     }
     if arms.fixed is None:
         return results
-    untested = {n: Result(r.target, r.baseline, r.difference, obstacle=ONLY_THE_SHIFT) for n, r in results.items()}
+    untested = {
+        n: Result(r.target, r.baseline, r.difference, obstacle=ONLY_THE_SHIFT) for n, r in results.items()
+    }
     shifted = fixed_shift(arms.fixed, arms.clusters, options)
     if before is not None:
         change = fixed_shift(arms.fixed - before.fixed, arms.clusters, options)
