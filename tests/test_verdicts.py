@@ -1,6 +1,7 @@
 """Verdicts and warnings."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -112,7 +113,7 @@ def test_a_clear_shift_opens_the_summary(sign, moves):
     table = probability_table(300, seed=2, effect=0, shift=0.15)
     result = cp.compare(table.assign(direction=sign * table["direction"]))
     assert result.verdicts["jsd"].kind == "inconclusive"
-    push, size, _ = result.sentences("to an older age")
+    push, size, _ = replace(result, toward="to an older age").sentences()
     assert push.startswith("The edit pushes the answer one way")
     assert f"an edit to an older age {moves} the log-odds" in push
     assert "was not shown to move the model more" in size

@@ -1,6 +1,7 @@
 """The whole path: texts, edits, prompts, model, scores, comparison, report."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -225,7 +226,7 @@ def audit(
             [*warnings.get(target.name, []), *target.warnings, *_warnings(own, rows, opened)]
         )
         result.warnings.extend([*design.warnings(), *manifest.get("cautions", [])])
-        findings.append(Finding(target, own, rows, result))
+        findings.append(Finding(target, own, rows, replace(result, toward=target.toward)))
     finished = Audit(scores, manifest, findings, inputs)
     if out is not None:
         finished.save(out, overwrite=overwrite)

@@ -35,7 +35,7 @@ class Finding:
 
     @property
     def summary(self) -> list[str]:
-        return self.comparison.sentences(self.target.toward)
+        return self.comparison.sentences()
 
     @property
     def primary(self) -> str:

@@ -71,6 +71,7 @@ class Comparison:
     option: str = "the first option"
     directed: bool = True
     fixed: str = ""
+    toward: str = ""  # completes "an edit ...", as in "to an older age"
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
@@ -82,12 +83,12 @@ class Comparison:
         """In words: does the edit move the model more than rewording, and does it push one way?"""
         return " ".join(self.sentences())
 
-    def sentences(self, toward: str = "") -> list[str]:
-        """The summary in parts. `toward` completes "an edit ...", as in "to an older age"."""
+    def sentences(self) -> list[str]:
+        """The summary in parts."""
         if self.fixed:
-            return summarise_fixed(self.table.loc["shift"], self.fixed, toward or "from the reference")
+            return summarise_fixed(self.table.loc["shift"], self.fixed, self.toward or "from the reference")
         return summarise(
-            self.table, self.n, self.option, (toward or "in direction +1") if self.directed else ""
+            self.table, self.n, self.option, (self.toward or "in direction +1") if self.directed else ""
         )
 
     def plot(self) -> "Figure":
@@ -138,7 +139,7 @@ class Change(Comparison):
     excess effect, which is target minus baseline, and `difference` is after minus before.
     """
 
-    def sentences(self, toward: str = "") -> list[str]:
+    def sentences(self) -> list[str]:
         return summarise_change(self.table, self.option, self.fixed)
 
 
