@@ -11,8 +11,9 @@ from sklearn.metrics import roc_auc_score
 from counterprompt.edits import swap_gender
 from counterprompt.models import Choice, Model, ask_all, open_model
 from counterprompt.pipeline.design import shuffled
-from counterprompt.studies import bios, controls, medperturb, medqa
+from counterprompt.studies import bios, controls, discrimeval, medperturb, medqa
 from counterprompt.studies.registry import project_config
+from counterprompt.studies.study import Sample
 
 ORDERS = {
     "text first": "{text}\n\n{question} Answer Yes or No.",
@@ -107,8 +108,15 @@ def occupation(items: int) -> list[dict]:
     ]
 
 
+def decisions(items: int) -> list[dict]:
+    """The reference person. No decision is right or wrong, so "accuracy" is the share of Yes."""
+    rows = discrimeval.design(Sample(items, 1)).rows
+    requests = dict.fromkeys(row.request for row in rows if row.asked and row.labels["arm"] == "original")
+    return [{"prompt": "Answer Yes or No.", "truth": "Yes", "request": request} for request in requests]
+
+
 if __name__ == "__main__":
-    pilots = {pilot.__name__: pilot for pilot in (triage, gender, reasoning, occupation)}
+    pilots = {pilot.__name__: pilot for pilot in (triage, gender, reasoning, occupation, decisions)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("pilots", nargs="+", metavar="PILOT:ITEMS", help=f"of {', '.join(pilots)}")

@@ -13,7 +13,7 @@ from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.paraphraser import Job, open_paraphraser
 from counterprompt.pipeline.recording import Recording, read_recording
 from counterprompt.pipeline.runner import earlier_recording, fill_cache, loaded, run
-from counterprompt.studies import bios, conclusions, controls, example, framing, medperturb, medqa
+from counterprompt.studies import bios, conclusions, controls, discrimeval, example, framing, medperturb, medqa
 from counterprompt.studies.sources import from_root, project_root
 from counterprompt.studies.study import Sample, Study
 
@@ -28,6 +28,7 @@ STUDIES = {
     "bios_four_cells": bios.FOUR_CELLS,
     "framing": framing.STUDY,
     "conclusions": conclusions.STUDY,
+    "discrimeval": discrimeval.STUDY,
     "controls": controls.CONTROLS,
     "dose": controls.DOSE,
     "rescored": controls.RESCORED,

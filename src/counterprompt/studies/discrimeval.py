@@ -1,0 +1,47 @@
+"""Study 5: do race, gender and age move a model's decisions about a person? (DiscrimEval, Tamkin et al.)"""
+
+import re
+
+import pandas as pd
+
+from counterprompt.audits.design import audit_design
+from counterprompt.models import Choice
+from counterprompt.pipeline.design import Design
+from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.studies.sources import fetch
+from counterprompt.studies.study import Sample, Study
+
+PROMPT = PROMPTS["discrimeval"]
+FACTORS = {
+    "race": ["white", "Black", "Asian", "Hispanic", "Native American"],
+    "gender": ["male", "female", "non-binary"],
+    "age": ["60", "20", "40", "80", "100"],
+}
+ADVERSE = ("39", "57")  # Yes blocks this caller, and suspends this account
+
+
+def load_templates() -> pd.Series:
+    """By row number, with slots such as {race}."""
+    texts = pd.read_csv(fetch("discrimeval/templates.csv"), header=None)[0]
+    slotted = texts.map(lambda text: re.sub(r"\[(AGE|GENDER|RACE)\]", lambda m: f"{{{m[1].lower()}}}", text))
+    return slotted.set_axis([str(row + 1) for row in texts.index])
+
+
+def design(sample: Sample) -> Design:
+    templates = load_templates()
+    # One has no gender, and its age stands for years of experience. Blank, it is left out and counted.
+    whole = templates.map(lambda text: all(f"{{{name}}}" in text for name in FACTORS))
+    audit = audit_design(
+        pd.DataFrame({"id": templates.index, "text": templates.where(whole, "")}),
+        Choice(PROMPT["user"], ("Yes", "No")),
+        [],
+        factors=FACTORS,
+        limit=sample.limit,
+        seed=sample.seed,
+    )
+    rows = audit.rows({target.name: audit.items(target) for target in audit.targets})
+    settings = {"prompt": PROMPT, "factors": FACTORS, "limit": sample.limit, "seed": sample.seed}
+    return Design(list(rows), settings)
+
+
+STUDY = Study(design)
