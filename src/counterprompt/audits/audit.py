@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from counterprompt.audits.design import AuditDesign, Item, audit_design
+from counterprompt.audits.export import check_export, require_plain_reading, write_export
 from counterprompt.audits.factors import Levels
 from counterprompt.audits.findings import Finding
 from counterprompt.audits.folder import check_folder, source_files
@@ -68,6 +69,7 @@ def audit(
     margin: Mapping[str, float] | None = None,
     seed: int = 0,
     preview: bool = False,
+    export: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     **model_settings: Any,
@@ -117,6 +119,8 @@ def audit(
         As for `compare`. The level is divided among the edits.
     preview : bool
         Show the edits and the cost, and ask no model.
+    export : path, optional
+        Write the prompts to this .jsonl or .csv file for another pipeline, and ask no model.
     out, overwrite
         A folder to save the result in, and whether an earlier result may be replaced.
     **model_settings
@@ -126,7 +130,7 @@ def audit(
 
     Returns
     -------
-    Audit, or with `preview` a Preview
+    Audit, or with `preview` or `export` a Preview
 
     Examples
     --------
@@ -144,7 +148,9 @@ def audit(
     named = not isinstance(model, str) or bool(model)  # an estimator has no truth value
     edit = ([] if factors else "gender") if edit is None else edit
     config = ModelConfig.of(model_settings)
-    if not (named or preview):
+    if export is not None and not preview and (named or out is not None):
+        raise InputError("An export asks no model. Drop --model and --out, or drop --export.")
+    if not (named or preview or export is not None):
         raise InputError("Name a model, as in --model hf:NAME or openai:NAME, or look first with --preview.")
     if config.reason and lead:
         raise InputError(f'After --reason, the answer follows "{CUE}". Drop --lead.')
@@ -166,10 +172,21 @@ def audit(
         place=(replay.settings["place"] if replay else "target") if place is None else place,
         read_options=ReadOptions(part, encoding),
     )
-    if preview:
-        return preview_audit(design, open_model(model, config) if named and not replay else None, config)
     files = [*source_files(texts), config.cache_file, *(replay.files if replay else [])]
     inputs = tuple(path.absolute() for path in files + [path for t in design.targets for path in t.files])
+    if preview:
+        looked = preview_audit(
+            design, open_model(model, config) if named and not replay else None, config, inputs
+        )
+        if export is not None:
+            looked.export(export, overwrite=overwrite)
+        return looked
+    if export is not None:
+        require_plain_reading(design, config)
+        file = check_export(export, inputs, overwrite=overwrite)
+        items = _edited(design, None, config)[0]
+        write_export(design, items, file)
+        return Preview(items, "", [], [], design, config, inputs)
     if out is not None:
         check_folder(Path(out).expanduser(), inputs, overwrite=overwrite)
 
@@ -236,14 +253,15 @@ def audit(
 Edited = tuple[dict[str, list[Item]], dict[str, Any], dict[str, list[str]]]  # items, baselines and warnings
 
 
-def _edited(design: AuditDesign, model: Model, config: ModelConfig) -> Edited:
+def _edited(design: AuditDesign, model: Model | None, config: ModelConfig) -> Edited:
     writers = {
         name: open_paraphraser(spec, config, design.place)
         for name, spec in design.baselines.items()
         if backend_of(spec)
     }
     for one in [*(writer.model for writer in writers.values()), model] if writers else []:
-        one.probe()
+        if one:
+            one.probe()
     items = {target.name: design.items(target, writers.get(target.name)) for target in design.targets}
     return items, design.baselines | {name: dict(own.model.identity) for name, own in writers.items()}, {}
 

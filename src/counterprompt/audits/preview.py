@@ -2,11 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 
 from counterprompt.audits.design import AuditDesign, Item
+from counterprompt.audits.export import check_export, require_plain_reading, write_export
 from counterprompt.audits.pages import render
 from counterprompt.edits.differences import as_text
-from counterprompt.errors import STEERING, inert
+from counterprompt.errors import STEERING, InputError, inert
 from counterprompt.models import Model, ModelConfig, estimate_cost
 from counterprompt.models.registry import backend_of
 from counterprompt.pipeline.paraphraser import open_paraphraser
@@ -20,6 +23,19 @@ class Preview:
     prompt: str  # the first, as the model would get it
     notes: list[str]
     cost: list[str]
+    _design: AuditDesign
+    _config: ModelConfig
+    _inputs: tuple[Path, ...]  # the files that were read, which `export` never replaces
+
+    def export(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a row per item, edit and arm to a .jsonl or .csv file, for another pipeline to ask."""
+        require_plain_reading(self._design, self._config)
+        if any(map(backend_of, self._design.baselines.values())):
+            raise InputError(
+                "A preview has stand-ins for the paraphrases that a model is to write. To have them written, "
+                "pass --export without --preview."
+            )
+        write_export(self._design, self.cases, check_export(path, self._inputs, overwrite=overwrite))
 
     def match_rate(self, edit: str) -> str:
         return match_rate(self.cases[edit])
@@ -69,7 +85,9 @@ def match_rate(items: list[Item]) -> str:
     )
 
 
-def preview_audit(design: AuditDesign, model: Model | None, config: ModelConfig) -> Preview:
+def preview_audit(
+    design: AuditDesign, model: Model | None, config: ModelConfig, inputs: tuple[Path, ...]
+) -> Preview:
     items = {target.name: design.items(target) for target in design.targets}
     notes, cost, hopeful = design.warnings(), [], {}
     for target in design.targets:
@@ -90,9 +108,8 @@ def preview_audit(design: AuditDesign, model: Model | None, config: ModelConfig)
         cost.append(
             f"There are {len(set(requests)):,} prompts to score. Name a model to see tokens and cost."
         )
-    return Preview(
-        items, requests[0].user if requests else "", notes, [*cost, config.meter.summary(dry=True)]
-    )
+    cost.append(config.meter.summary(dry=True))
+    return Preview(items, requests[0].user if requests else "", notes, cost, design, config, inputs)
 
 
 def _shown(original: str, edited: str, colour: bool = False) -> str:

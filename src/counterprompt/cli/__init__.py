@@ -26,7 +26,7 @@ app.command()(framing)
 @app.command()
 def compare(
     file: Annotated[
-        str, typer.Argument(help="A scores table, long or wide: CSV, TSV, JSON Lines, xlsx or Parquet.")
+        str, typer.Argument(help="A scores table, or a log of lm-evaluation-harness or Inspect.")
     ],
     select: Annotated[
         list[str] | None, flags.flag("Input", "COLUMN=VALUE: use only those rows, as in edit=age.")

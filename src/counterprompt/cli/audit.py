@@ -91,6 +91,9 @@ def audit(
     margin: flags.Margins = None,
     seed: flags.Seed = 0,
     out: flags.Out = None,
+    export: Annotated[
+        Path | None, flag("Output", "Write the prompts to a .jsonl or .csv file, and ask no model.")
+    ] = None,
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Edit your texts, ask your model, and test each edit against a paraphrase of its size."""
@@ -106,7 +109,7 @@ def audit(
             "neutral": flags.read_lists(neutral, "--neutral"),
         }
         given["alternative"] = "two-sided" if given.pop("two_sided") else "greater"
-        given["out"] = None if preview else flags.require_out(out)
+        given["out"] = out if preview or export else flags.require_out(out)
         result = audit(given.pop("file"), **given)
         if isinstance(result, Preview):
             colour = os.environ.get("FORCE_COLOR") or (sys.stdout.isatty() and not os.environ.get("NO_COLOR"))

@@ -39,7 +39,7 @@ Prices = Annotated[str, flag("Cost", "READ,WRITTEN: the price of a million token
 Budget = Annotated[float | None, flag("Cost", "Stop before spending more than this. Needs --prices.")]
 
 Out = Annotated[Path | None, flag("Output", "The folder for scores.csv, tests.json and report.html.")]
-Overwrite = Annotated[bool, flag("Output", "Replace an earlier result in that folder.", "--overwrite")]
+Overwrite = Annotated[bool, flag("Output", "Replace an earlier result.", "--overwrite")]
 
 
 def read_pairs(texts: Sequence[str] | None, name: str, example: str) -> dict[str, str]:

@@ -165,7 +165,7 @@ def compare(
     Parameters
     ----------
     table_or_path : DataFrame, list of dicts, or path
-        A scores table, long or wide.
+        A scores table, long or wide, or the log that lm-evaluation-harness or Inspect wrote for an export.
     method : {"exact", "paper"}
         The default tests, or those of Yang et al.
     alternative : {"greater", "two-sided"}

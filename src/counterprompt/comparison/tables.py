@@ -14,6 +14,7 @@ from counterprompt.comparison.labels import (
     require_shared_labels,
     without_missing,
 )
+from counterprompt.comparison.logs import read_log
 from counterprompt.errors import InputError
 from counterprompt.io.cells import MISSING, as_numbers, as_text, require, to_decimal, to_numbers
 from counterprompt.io.headers import fold
@@ -114,13 +115,15 @@ def read_scores(
     outcome: str = "label",
 ) -> Scores:
     """`baseline` also takes in the arms `baseline_1`, `baseline2` and so on."""
-    found = read_table(source, ["original", target, baseline, "item", "arm", "answer"], where)
+    log = read_log(source)
+    found = log or read_table(source, ["original", target, baseline, "item", "arm", "answer"], where)
     table, name = found.rows, found.name
     for column, value in (select or {}).items():
         values = as_text(found.column(column))[table.index]
         table = table[values.str.casefold() == value.strip().casefold()]
         if table.empty:
             raise InputError(f'{name} has no {column} "{value}". It has: {", ".join(values.unique()[:20])}.')
+    logged = log.notes(table, outcome) if log else []
     # An option's name keeps its case, since answers are matched against it.
     table = table.rename(columns=lambda h: "p_" + h[2:] if h.lower().startswith("p_") else fold(h))
     if table.columns.has_duplicates:
@@ -144,7 +147,7 @@ def read_scores(
         scores.columns["number"] = _numbers(scores)
     elif "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:  # a recording's labels are our own
         require_shared_labels(scores.labels, [*named, *scores.options], name)
-    notes = tuple(_unused(table, present, names, fold(baseline)))
+    notes = (*logged, *_unused(table, present, names, fold(baseline)))
     return replace(scores, notes=notes, ids=tuple(scores.items if "item" in table else _ids(table, scores)))
 
 
