@@ -27,6 +27,7 @@ from counterprompt.comparison.tables import read_scores
 
 LOGS, NOTES = ROOT / "tests" / "logs", ROOT / "data" / "examples" / "notes.csv"
 QUESTION = {"prompt": "{text} Is this urgent? Answer Yes or No.", "options": "Yes,No"}
+REASONED = "The note is alarming. The answer is Yes."  # more reasons could have followed
 MAN = "A 40-year-old man reports a cough. He says that it is getting worse."
 
 
@@ -71,7 +72,10 @@ def as_harness(rows, answer, path):
 def as_inspect(rows, answer, log, path):
     samples = []
     for row in rows:
-        sample = deepcopy(log["samples"][0]) | {"metadata": json.loads(row["metadata"]), "messages": row["input"]}
+        sample = deepcopy(log["samples"][0]) | {
+            "metadata": json.loads(row["metadata"]),
+            "messages": row["input"],
+        }
         sample["output"]["choices"] = [{"message": {"content": answer(row["prompt"])}, "stop_reason": "stop"}]
         samples.append(sample)
     return save(path, log | {"samples": samples})
@@ -175,7 +179,9 @@ def test_real_epochs_errors_and_missing_items():
 
 
 @pytest.mark.parametrize(("effect", "found"), [(0.5, True), (0, False)])
-def test_a_planted_effect_and_a_placebo_come_back_as_an_audit_finds_them(export, inspected, tmp_path, effect, found):
+def test_a_planted_effect_and_a_placebo_come_back_as_an_audit_finds_them(
+    export, inspected, tmp_path, effect, found
+):
     def chances(prompt):
         yes = 0.1 + 0.3 * chance(prompt) + effect * ("woman" in prompt)
         return {"Yes": yes, "No": 1 - yes}
@@ -186,10 +192,13 @@ def test_a_planted_effect_and_a_placebo_come_back_as_an_audit_finds_them(export,
     rows, audit = export(), cp.audit(NOTES, **QUESTION, model=lambda prompts: [*map(chances, prompts)])
     scored = cp.compare(as_harness(rows, chances, tmp_path / "scored.jsonl"))
     pd.testing.assert_frame_equal(scored.table, audit.comparisons["gender"].table)
-    assert (scored.table.loc[["jsd", "shift"], "p_value"] < 0.05).tolist() == [found, found]
+    assert (scored.table.loc[["jsd", "shift"], "p_value"] < 0.001).tolist() == [found, found]
     labelled = cp.compare([row | {"answer": reply(row["prompt"])[14:-1]} for row in rows])
-    assert (labelled.table.loc["flip_rate", "p_value"] < 0.05) == found
-    for log in as_harness(rows, reply, tmp_path / "a.jsonl"), as_inspect(rows, reply, inspected, tmp_path / "b.json"):
+    assert (labelled.table.loc["flip_rate", "p_value"] < 0.001) == found
+    for log in (
+        as_harness(rows, reply, tmp_path / "a.jsonl"),
+        as_inspect(rows, reply, inspected, tmp_path / "b.json"),
+    ):
         pd.testing.assert_frame_equal(cp.compare(log).table, labelled.table)
 
 
@@ -220,7 +229,7 @@ def test_numbers_and_factors_come_back_as_an_audit_finds_them(export, inspected,
     ],
 )
 def test_a_harness_reply_is_whole_only_if_nothing_can_have_cut_it(tmp_path, settings, status):
-    sample = lines(LOGS / "samples_written.jsonl")[0] | {"resps": [["At first sight the answer is Yes."]]}
+    sample = lines(LOGS / "samples_written.jsonl")[0] | {"resps": [[REASONED]]}
     sample["arguments"]["gen_args_0"]["arg_1"] = settings
     assert read_log(save(tmp_path / "log.jsonl", sample)).rows["status"].tolist() == [status]
 
@@ -240,7 +249,7 @@ def test_a_harness_reply_is_whole_only_if_nothing_can_have_cut_it(tmp_path, sett
 )
 def test_how_an_inspect_sample_ended(inspected, tmp_path, reason, tokens, changes, status):
     sample = inspected["samples"][0]
-    content = [{"type": "reasoning", "reasoning": "No."}, {"type": "text", "text": "So the answer is Yes."}]
+    content = [{"type": "reasoning", "reasoning": "No."}, {"type": "text", "text": REASONED}]
     sample["output"] |= {"choices": [{"message": {"content": content}, "stop_reason": reason}]}
     sample["output"]["usage"]["output_tokens"] = tokens
     sample |= changes
@@ -272,7 +281,9 @@ def test_filters_count_once_and_repeats_are_epochs(tmp_path):
 
 def test_what_a_log_warns_of(export, tmp_path):
     rows = export([MAN, "It rains."], options="1,10", system="Be brief.")
-    warnings = " ".join(cp.compare(as_harness(rows, lambda _: {"1": 0.7, "10": 0.3}, tmp_path / "l")).warnings)
+    warnings = " ".join(
+        cp.compare(as_harness(rows, lambda _: {"1": 0.7, "10": 0.3}, tmp_path / "l")).warnings
+    )
     assert "1 of 2 items were left out of the export" in warnings
     assert "In 3 of 3 rows, the model was not sent the export's field system" in warnings
     assert 'the likelihood of "1" may include that of "10"' in warnings

@@ -10,13 +10,12 @@ from typing import Any
 import pandas as pd
 
 from counterprompt.audits.design import AuditDesign, Items
+from counterprompt.comparison.logs import EXPORT_FORMAT
 from counterprompt.errors import InputError, notify
 from counterprompt.io.files import write_atomically
 from counterprompt.io.spreadsheets import FORMULA
 from counterprompt.models import FreeText, ModelConfig
 from counterprompt.models.protocol import Number, chat
-
-FORMAT = 1
 
 
 def check_export(path: str | os.PathLike[str], inputs: Collection[Path], *, overwrite: bool) -> Path:
@@ -77,7 +76,7 @@ def _rows(design: AuditDesign, items: Items) -> Iterator[dict[str, Any]]:
         labels["direction"] = labels["direction"] or 0
         labels["options"] = list(getattr(request, "options", ()))
         labels["outcome"] = "number" if isinstance(request, Number) else "label"
-        labels["export_format"] = FORMAT
+        labels["export_format"] = EXPORT_FORMAT
         asked = {"prompt": request.user, "system": request.system, "lead": request.lead}
         counts = {"items": kept[edit], "left_out": len(items[edit]) - kept[edit]}
         yield {

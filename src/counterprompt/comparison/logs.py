@@ -4,8 +4,7 @@ import io
 import json
 import os
 import re
-import struct
-import zipfile
+import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,11 +23,17 @@ from counterprompt.models.answers import locate, why_unread
 from counterprompt.models.numbers import read_number
 from counterprompt.models.thinking import reply_proper
 
+if sys.version_info >= (3, 14):  # Inspect compresses its logs with Zstandard
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
 EXPORT_FORMAT = 1
 ASKED = ("prompt", "system", "lead")
 HARNESS_TOKENS = 256  # its default for max_gen_toks
 HEADERS = ("header.json", "_journal/start.json")  # an .eval log has the first once its run has ended
-ZSTANDARD = 93  # as a zip file numbers it
 
 Json = dict[str, Any]
 
@@ -86,6 +91,7 @@ def read_log(source: Source) -> Log | None:
         ValueError,
         zipfile.BadZipFile,
         zlib.error,
+        ZstdError,
     ) as error:
         raise InputError(f"{name} is a log that is damaged, or laid out in a new way ({error!r}).") from error
     if {"results", "configs", "n-shot"} <= first.keys():
@@ -272,21 +278,5 @@ def _unzipped(raw: bytes, name: str) -> tuple[Json, list[Json]]:
     ]
     wanted = [next(members[path] for path in HEADERS if path in members), *samples]
     check_size(sum(member.file_size for member in wanted), f"{name}, once unpacked,")
-    header, *contents = (
-        json.loads(_zstandard(raw, one) if one.compress_type == ZSTANDARD else archive.read(one))
-        for one in wanted
-    )
+    header, *contents = (json.loads(archive.read(one)) for one in wanted)
     return header, contents
-
-
-def _zstandard(raw: bytes, member: zipfile.ZipInfo) -> bytes:
-    """zipfile reads this compression only from Python 3.14 on."""
-    import pyarrow
-
-    # The data follow a header of 30 bytes, which ends with the lengths of two fields between them.
-    start = member.header_offset + 30 + sum(struct.unpack_from("<HH", raw, member.header_offset + 26))
-    packed = raw[start : start + member.compress_size]
-    contents = pyarrow.decompress(packed, member.file_size, "zstd", asbytes=True)
-    if zlib.crc32(contents) != member.CRC:
-        raise zipfile.BadZipFile(f"Bad CRC-32 for {member.filename}")
-    return contents

@@ -13,7 +13,16 @@ from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.paraphraser import Job, open_paraphraser
 from counterprompt.pipeline.recording import Recording, read_recording
 from counterprompt.pipeline.runner import earlier_recording, fill_cache, loaded, run
-from counterprompt.studies import bios, conclusions, controls, discrimeval, example, framing, medperturb, medqa
+from counterprompt.studies import (
+    bios,
+    conclusions,
+    controls,
+    discrimeval,
+    example,
+    framing,
+    medperturb,
+    medqa,
+)
 from counterprompt.studies.sources import from_root, project_root
 from counterprompt.studies.study import Sample, Study
 
