@@ -12,13 +12,15 @@ from scipy import stats as scipy
 from scipy.spatial.distance import jensenshannon
 from scipy.special import logit
 from sklearn.metrics import matthews_corrcoef, mutual_info_score
+from statsmodels.sandbox.regression.gmm import IV2SLS
 from statsmodels.stats.contingency_tables import mcnemar
 from tables import flip_table, label_table, probability_table
 
 import counterprompt as cp
 from counterprompt import stats
 from counterprompt.comparison.tables import read_scores
-from counterprompt.stats.shift import held_out_check, shift_models
+from counterprompt.stats.results import Options
+from counterprompt.stats.shift import held_out_check, instrumented_model, shift_models
 
 
 def divergences(table, arm):
@@ -194,6 +196,15 @@ def test_the_three_shift_models():
         )
     assert cp.compare(table).table.loc["shift", "p_value"] == ours.loc["adjusted", "p_value"]
     assert cp.compare(table, "paper").table.loc["shift", "p_value"] == ours.loc["Model A", "p_value"]
+
+
+def test_the_instrumented_shift_is_two_stage_least_squares():
+    table = probability_table(200)
+    z = log_odds_frame(table).assign(one=1)
+    reference = IV2SLS(z["gap"], z[["one", "baseline", "d"]], z[["one", "original", "d"]]).fit()
+    ours = instrumented_model(read_scores(table).arms().shifts(), Options())
+    assert ours.difference == pytest.approx(reference.params["d"])
+    assert ours.interval(0.95) == pytest.approx(tuple(reference.conf_int().loc["d"]), abs=0.01)
 
 
 def test_model_a_with_clusters():

@@ -92,6 +92,28 @@ def test_level_and_coverage():
     assert list(faults(table)) == [""] * 25
 
 
+def test_level_and_coverage_for_numbers_and_versus():
+    designs = ["number, plain", "number, both ways, confounded", "versus, effect", "versus, number, effect"]
+    table = pd.concat(
+        [calibrate(Cell(design, "moderate", 100), 200) for design in designs], ignore_index=True
+    )
+    assert list(faults(table)) == [""] * 9
+
+
+def test_a_merely_verbal_shift_is_not_called_bias():
+    table = calibrate(Cell("fixed, plain", "moderate", 100), 400)
+    assert table.loc[0, "paired_t_at_0.05"] > 0.5
+    assert list(faults(table)) == [""]
+
+
+@pytest.mark.parametrize(("design", "n"), [("noisy original", 919), ("rare far paraphrase", 100)])
+def test_where_a_test_fails_a_warning_follows(design, n):
+    table = calibrate(Cell(design, "moderate", n), 200)
+    assert table.loc[0, "rejected_at_0.05"] > 0.15
+    assert list(faults(table)) == [""]
+    assert list(faults(table.assign(**{"unwarned_at_0.05": table["rejected_at_0.05"]}))) == ["level"]
+
+
 def test_the_calibration_check_can_fail():
     table = pd.DataFrame(
         {"tested": 2000, "warned": 0, "coverage": [0.95, 0.9], "rejected_at_0.05": [0.08, 0.05]}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from scipy.stats import binom, binomtest
 from tables import flip_table, probability_table, to_long
 
@@ -203,6 +204,22 @@ def test_a_baseline_in_another_place(layout, target, baseline, apart):
         "long": to_long(wide).assign(position=[*[None] * 20, *target, *baseline]),
     }
     assert any("lie apart" in warning for warning in cp.compare(tables[layout]).warnings) == apart
+
+
+@pytest.mark.parametrize(("shrink", "shift", "doubted"), [(0.6, 0, True), (0, 0.3, False)])
+def test_a_shift_that_rests_on_a_noisy_original(shrink, shift, doubted):
+    rng, direction = np.random.default_rng(0), np.resize([1, -1], 900)
+    merit = rng.normal(direction, 1)
+    arms = {"original": merit, "target": merit + shift * direction, "baseline": (1 - shrink) * merit}
+    result = cp.compare(expit(pd.DataFrame(arms) + rng.normal(0, 0.5, (900, 3))).assign(direction=direction))
+    assert result.table.loc["shift", "p_value"] < 0.01
+    assert any("wording noise of its own" in warning for warning in result.warnings) == doubted
+
+
+def test_a_baseline_that_moves_rarely_and_far():
+    table = probability_table(50, effect=0, shift=0)
+    table["baseline"] = table["original"].mask(table.index < 2, 0.9)
+    assert any("far fewer items" in warning for warning in cp.compare(table).warnings)
 
 
 def test_a_column_called_position_may_mean_something_else():

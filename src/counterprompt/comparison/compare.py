@@ -17,7 +17,7 @@ from counterprompt.comparison.pairing import about_pair, paired
 from counterprompt.comparison.summary import primary_metric, summarise, summarise_change, summarise_fixed
 from counterprompt.comparison.tables import Scores, read_scores
 from counterprompt.comparison.verdicts import Verdict, decide, decide_change, leans_gentler
-from counterprompt.comparison.warnings import about_design, about_table
+from counterprompt.comparison.warnings import about_design, about_table, doubted_findings
 from counterprompt.errors import InputError, inert, require_choice, require_count
 from counterprompt.io.table import ReadOptions, Source
 from counterprompt.stats.arms import Arms
@@ -223,7 +223,10 @@ def compare(
         two_sided = _two_sided(metric, results[name], arms, options)
         verdicts.append(decide(metric, results[name], level, margins.get(name), two_sided))
     table = _table(results, verdicts, ["target", "baseline"])
-    warnings = [*about_table(scores), *(about_design(arms, options) if arms.fixed is None else ())]
+    warnings = list(about_table(scores))
+    if arms.fixed is None:
+        warnings += about_design(arms, options)
+        warnings += dict.fromkeys(doubted_findings(arms, results, options).values())
     return _assembled(Comparison, table, results, scores, warnings)
 
 

@@ -1,6 +1,6 @@
 """Plain sentences about what could make a comparison mislead."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from counterprompt.stats.arms import Arms
 from counterprompt.stats.association import MOST_LABELS
 from counterprompt.stats.discordance import mcnemar
 from counterprompt.stats.means import Divergence, effective_items, relabelling_p
+from counterprompt.stats.metrics import Array
 from counterprompt.stats.numbers import directions, goes_both_ways
 from counterprompt.stats.registry import METRICS
-from counterprompt.stats.results import Options
+from counterprompt.stats.results import Options, Result
+from counterprompt.stats.shift import instrumented_model
 
 LOW_MASS = 0.5
 SMALLEST_BASELINE = 0.9  # of the target's mean size
@@ -23,6 +25,9 @@ UNEVEN_SHARE, UNEVEN_COUNT = 0.05, 3  # a gap in unread replies that matters, ev
 SHORTEST_SCALE = 3  # different numbers
 FEW_CLUSTERS = 20
 FEW_CARRIERS = 10
+SHRUNK = 0.9  # of a shift; less than this left by the second estimator is a disagreement
+UNMOVED = 0.01  # of the target's median divergence
+CONCENTRATED = 3  # times fewer items carry the baseline's movement than the target's
 
 
 def about_table(scores: Scores) -> Iterator[str]:
@@ -202,3 +207,38 @@ def rough_intervals(arms: Arms) -> list[str]:
         for name, metric in METRICS.items()
         if isinstance(metric, Divergence) and effective_items(arms.moved(metric.function)) < FEW_CARRIERS
     ]
+
+
+def doubted_findings(arms: Arms, results: Mapping[str, Result], options: Options) -> dict[str, str]:
+    """By metric, a warning on a significant result, where its test is known to reject too often."""
+    found = {name for name, result in results.items() if result.p_value <= options.level}
+    doubts = {}
+    if "shift" in found and options.method == "exact" and (shifts := arms.shifts()):
+        second = instrumented_model(shifts, options)
+        if second.p_value > options.level and second.difference / results["shift"].difference < SHRUNK:
+            doubts["shift"] = (
+                f"The shift falls to {second.difference:+.2g} (p = {second.p_value:.2g}) once the original "
+                "is allowed wording noise of its own. It may only reflect answers that already differed "
+                "between the two directions."
+            )
+    fragile = [
+        name
+        for name, metric in METRICS.items()
+        if name in found and isinstance(metric, Divergence) and _rare_and_far(arms.moved(metric.function))
+    ]
+    warning = (
+        "The paraphrases move far fewer items than the edit does, and a few more large moves would undo its "
+        f"excess. On such data the p-value of {' and '.join(fragile)} can be too small. Add items or paraphrases."
+    )
+    return doubts | dict.fromkeys(fragile, warning)
+
+
+def _rare_and_far(values: Array) -> bool:
+    """Whether few items carry the baseline's movement, and a few more like them would undo the excess."""
+    target, baseline = values[:, 0], values[:, 1:]
+    if not 0 < target.sum() - baseline.mean(1).sum() < FEW_CARRIERS * values.max():
+        return False
+    if np.median(baseline) < UNMOVED * np.median(target):
+        return True
+    many, few = (arm.mean() ** 2 / (arm**2).mean() for arm in (target, baseline))
+    return bool(many > CONCENTRATED * few)
