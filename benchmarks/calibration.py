@@ -94,7 +94,9 @@ class Cell:
         elif self.has("effect"):
             noise[:, 0] += rng.normal(0, EFFECT, n) + SHIFT * (1 if self.has("fixed") else direction)
         if self.has("fixed"):  # a filler adds a word, and a level also takes the reference's away
-            pulls = PULL * (rng.standard_t(3, edits + 1) if self.has("heavy tails") else rng.normal(size=edits + 1))
+            pulls = PULL * (
+                rng.standard_t(3, edits + 1) if self.has("heavy tails") else rng.normal(size=edits + 1)
+            )
             noise += pulls[1:]
             noise[:, 0] -= pulls[0]
         z = np.column_stack([original, original[:, None] + noise])

@@ -228,7 +228,8 @@ def doubted_findings(arms: Arms, results: Mapping[str, Result], options: Options
     ]
     warning = (
         "The paraphrases move far fewer items than the edit does, and a few more large moves would undo its "
-        f"excess. On such data the p-value of {' and '.join(fragile)} can be too small. Add items or paraphrases."
+        f"excess. On such data the p-value of {' and '.join(fragile)} can be too small. "
+        "Add items or paraphrases."
     )
     return doubts | dict.fromkeys(fragile, warning)
 
