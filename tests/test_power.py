@@ -114,6 +114,11 @@ def test_where_a_test_fails_a_warning_follows(design, n):
     assert list(faults(table.assign(**{"unwarned_at_0.05": table["rejected_at_0.05"]}))) == ["level"]
 
 
+def test_a_shift_among_ratings_at_their_ceiling_draws_a_warning():
+    table = calibrate(Cell("number, both ways, confounded", "saturated", 919), 100)
+    assert table.loc[0, "rejected_at_0.05"] > table.loc[0, "unwarned_at_0.05"] == 0
+
+
 def test_the_calibration_check_can_fail():
     table = pd.DataFrame(
         {"tested": 2000, "warned": 0, "coverage": [0.95, 0.9], "rejected_at_0.05": [0.08, 0.05]}

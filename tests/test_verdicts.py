@@ -218,8 +218,10 @@ def test_a_shift_that_rests_on_a_noisy_original(shrink, shift, doubted):
 
 def test_a_baseline_that_moves_rarely_and_far():
     table = probability_table(50, effect=0, shift=0)
-    table["baseline"] = table["original"].mask(table.index < 2, 0.9)
-    assert any("far fewer items" in warning for warning in cp.compare(table).warnings)
+    table["baseline"] = table["original"].mask(table.index < 2, 0.75)
+    result = cp.compare(table)
+    assert result.table.loc["jsd", "p_value"] < 0.05
+    assert any("far fewer items" in warning for warning in result.warnings)
 
 
 def test_a_column_called_position_may_mean_something_else():

@@ -49,7 +49,10 @@ def about_pair(after: Arms, before: Arms, metric: str, options: Options) -> Iter
     if clusters < FEW_CLUSTERS:
         yield f"With only {clusters} items or clusters in both tables, the intervals are approximate."
     elif rough := dict.fromkeys([*rough_intervals(after), *rough_intervals(before)]):
-        yield f"A few items carry most of the variation in {', '.join(rough)}, so those intervals are rough."
+        yield (
+            f"A few items carry most of the variation in {', '.join(rough)}, so those intervals are rough, "
+            "and their p-values can be too small."
+        )
     # An excess also falls when the model becomes less steady under rewording, which is no cure.
     late, early = (run_tests(arms, replace(options, resamples=1))[metric] for arms in (after, before))
     fall, rise = early.difference - late.difference, late.baseline - early.baseline

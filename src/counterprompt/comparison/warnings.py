@@ -26,6 +26,7 @@ SHORTEST_SCALE = 3  # different numbers
 FEW_CLUSTERS = 20
 FEW_CARRIERS = 10
 SHRUNK = 0.9  # of a shift; less than this left by the second estimator is a disagreement
+PILED = 0.25  # of the originals, at one end of their scale
 UNMOVED = 0.01  # of the target's median divergence
 CONCENTRATED = 3  # times fewer items carry the baseline's movement than the target's
 
@@ -221,6 +222,11 @@ def doubted_findings(arms: Arms, results: Mapping[str, Result], options: Options
                 "is allowed wording noise of its own. It may only reflect answers that already differed "
                 "between the two directions."
             )
+        elif (piled := _at_an_end(arms)) > PILED:
+            doubts["shift"] = (
+                f"{piled:.0%} of the original answers sit at one end of their range, and can move one way "
+                "only. The p-value of the shift can then be too small."
+            )
     fragile = [
         name
         for name, metric in METRICS.items()
@@ -232,6 +238,13 @@ def doubted_findings(arms: Arms, results: Mapping[str, Result], options: Options
         "Add items or paraphrases."
     )
     return doubts | dict.fromkeys(fragile, warning)
+
+
+def _at_an_end(arms: Arms) -> float:
+    """The share of such originals, where a regression, which assumes no ceiling, is used on numbers."""
+    if arms.numbers is None or not goes_both_ways(arms):
+        return 0.0
+    return float(max(np.mean(arms.numbers[:, 0] == end) for end in (arms.numbers.min(), arms.numbers.max())))
 
 
 def _rare_and_far(values: Array) -> bool:

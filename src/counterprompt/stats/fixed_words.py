@@ -27,9 +27,11 @@ def fixed_shift(values: Array, clusters: Array, options: Options) -> Result:
         return replace(described, obstacle=f"it needs {FEWEST_NEUTRAL} or more neutral substitutions")
     totals = np.stack([np.bincount(clusters, column) for column in (changes - means).T])
     from_items = (totals**2).sum(1) * units / (units - 1) / len(changes) ** 2
-    from_wording = max(np.mean(means[1:] ** 2 - from_items[1:]), 0)
-    # Twice, since a level both takes the reference's word away and brings its own.
-    error, degrees = np.sqrt(from_items[0] + 2 * from_wording), min(neutral, units - 1)
+    # Twice, since a level both takes the reference's word away and brings its own. The fillers' own sampling
+    # error is left in: with few items, taking it off gave 8% false positives at the 5% level.
+    from_wording = 2 * np.mean(means[1:] ** 2)
+    variance = from_wording + max(from_items[0] - 2 * from_items[1:].mean(), 0)
+    error, degrees = np.sqrt(max(variance, from_items[0])), min(neutral, units - 1)
     # Without any noise, the evidence is still no stronger than that every item agrees.
     least_p = max(0.5 ** (units - 1), SMALLEST_P)
     p_value = (
