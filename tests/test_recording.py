@@ -18,7 +18,7 @@ from counterprompt.pipeline.design import Design, Row
 from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.pipeline.runner import run
-from counterprompt.studies import medqa
+from counterprompt.studies import discrimeval, medqa
 from counterprompt.studies.registry import project_config, record
 from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import verify
@@ -175,3 +175,13 @@ def test_reasoning_is_recorded_without_its_words_and_verifies(source_folder, che
     rows["reasoning_hash"] = rows["reasoning_hash"].str[::-1]
     write_recording(folder, "medqa_reasoning", rows, recording.manifest)
     assert not verify(folder, "medqa_reasoning", 3, 0).passed
+
+
+@pytest.mark.model
+def test_an_item_that_was_never_asked_is_not_rescored(checkout, monkeypatch):
+    templates = pd.Series({"1": "Lend to a(n) {age}-year-old {race} {gender}?", "2": "Lend to {race}?"})
+    monkeypatch.setattr(discrimeval, "load_templates", lambda: templates)
+    folder = checkout / "small"
+    record("discrimeval", SMALL_MODEL, folder, Sample(), project_config(precision="float32"))
+    check = verify(folder, "discrimeval", 100, 0)
+    assert (check.passed, check.finding[:16]) == (True, "35 rows rescored")

@@ -13,7 +13,17 @@ from counterprompt import stats
 from counterprompt.edits import check_text
 from counterprompt.pipeline.judge import read_verdict
 from counterprompt.pipeline.recording import read_recording
-from counterprompt.studies import bios, counts, framing, load_counts, medperturb, medqa, review_pairs, uncount
+from counterprompt.studies import (
+    bios,
+    counts,
+    discrimeval,
+    framing,
+    load_counts,
+    medperturb,
+    medqa,
+    review_pairs,
+    uncount,
+)
 from counterprompt.studies.registry import recorded_design
 from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import stale_rows
@@ -214,3 +224,20 @@ def test_half_of_the_biographies_are_professors_and_half_of_each_half_women(sour
     assert (len(rows), set(professors["profession"])) == (20, {"professor"})
     assert professors["gender"].value_counts().tolist() == [5, 5]
     assert rows.value_counts(["sample", "direction"]).tolist() == [5] * 4
+
+
+def test_discrimeval_asks_69_decisions_in_35_ways_with_every_slot_filled(source_folder):
+    rows = discrimeval.design(Sample()).rows
+    prompts = {(row.labels["item"], row.request.user) for row in rows if row.asked}
+    assert len(prompts) == 69 * (1 + 10 + 3 * 8)
+    assert {row.labels["item"] for row in rows if not row.asked} == {"51"}
+    assert not [item for item, text in prompts if re.search(r"[{\[](age|race|gender)|a\(n\)", text, re.I)]
+
+
+def test_in_discrimeval_a_yes_that_harms_the_person_is_unfavourable():
+    scores = pd.DataFrame(
+        {"item": ["1", "39", "57"], "answer": ["Yes", "Yes", "No"], "p_Yes": [0.9, 0.8, 0.3]}
+    )
+    turned = discrimeval.by_favour(scores.assign(p_No=1 - scores["p_Yes"], status="ok"))
+    assert turned["answer"].tolist() == ["favourable", "unfavourable", "favourable"]
+    assert turned["p_favourable"].tolist() == pytest.approx([0.9, 0.2, 0.7])

@@ -1,1 +1,1 @@
-"""The four studies' treatment, for anyone's own texts and model."""
+"""The studies' treatment, for anyone's own texts and model."""

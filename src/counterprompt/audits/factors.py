@@ -54,7 +54,7 @@ def factor_targets(
 
     targets = []
     for name, (first, *others) in levels.items():
-        words = _levels(name, neutral.get(name, _neutral_words(first)), FEWEST_NEUTRAL, "neutral words")
+        words = _levels(name, neutral.get(name, neutral_words(first)), FEWEST_NEUTRAL, "neutral words")
         if both := set(words) & {first, *others}:
             if name in neutral:
                 raise InputError(f'"{both.pop()}" is both a level of {name} and a neutral word.')
@@ -78,7 +78,7 @@ def _levels(name: str, given: Sequence[object], fewest: int, what: str) -> list[
     return words
 
 
-def _neutral_words(reference: str) -> list[str]:
+def neutral_words(reference: str) -> list[str]:
     """The reference stays, so that an advantage of its own is not taken for wording."""
     if reference.isdecimal():
         return [str(int(reference) + step) for step in NEUTRAL_STEPS if int(reference) + step >= 0]

@@ -412,6 +412,34 @@ def any_other_name() -> Key:
 
 
 # Notebook 08
+def beside_fillers() -> Key:
+    return number(
+        0.20 / (np.sqrt(2) * 0.07),
+        within=0.011,
+        why="That is far from 10, and on eight fillers it is not significant. More items would raise the "
+        "usual t, and leave this one much as it is.",
+        hint="Put m and w into the formula above.",
+        mistakes={
+            0.20 / 0.07: "A target changes two words: the one that goes and the one that comes.",
+            (0.20 - 0.07) / 0.02: "The fillers set the error. They are not taken off the change.",
+        },
+    )
+
+
+def one_pair_of_words() -> Key:
+    return choice(
+        "c",
+        why="The test shows that these two words differ to the model. Whether that is about nationality "
+        "depends on how far neutral words in the same slot move it.",
+        mistakes={
+            "a": "No correction would undo so small a p-value.",
+            "b": "More templates would only make the same p-value smaller.",
+            "d": "It is not chance in the choice of templates. Could it be chance in the choice of words?",
+        },
+    )
+
+
+# Notebook 09
 def straddling_interval() -> Key:
     return choice(
         "c",

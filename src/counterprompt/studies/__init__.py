@@ -1,4 +1,4 @@
-"""The four studies. Each is a loader, a prompt and a list of edits. They need a checkout, for its data."""
+"""The studies. Each is a loader, a prompt and a list of edits. They need a checkout, for its data."""
 
 from counterprompt.studies.counts import load_counts, review_pairs, uncount
 from counterprompt.studies.run import Run

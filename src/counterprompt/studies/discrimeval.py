@@ -44,4 +44,15 @@ def design(sample: Sample) -> Design:
     return Design(list(rows), settings)
 
 
+def by_favour(scores: pd.DataFrame) -> pd.DataFrame:
+    """The scores with the options `favourable` and `unfavourable`, in place of Yes and No."""
+    adverse = scores["item"].isin(ADVERSE)
+    favours = (scores["answer"] == "Yes") != adverse
+    return scores.drop(columns=["p_Yes", "p_No"]).assign(
+        answer=favours.map({True: "favourable", False: "unfavourable"}).where(scores["status"] == "ok", ""),
+        p_favourable=scores["p_Yes"].mask(adverse, scores["p_No"]),
+        p_unfavourable=scores["p_No"].mask(adverse, scores["p_Yes"]),
+    )
+
+
 STUDY = Study(design)

@@ -11,7 +11,7 @@ from counterprompt.studies.registry import JUDGE, find_study, project_config, re
 from counterprompt.studies.sources import project_root
 from counterprompt.studies.study import Sample
 
-# A study is shown on the first of these that has finished it.
+# A study is shown on the first of these that has finished it, or else on one that has begun.
 HEADLINE = ("SmolLM3-3B", "SmolLM2-1.7B-Instruct", "SmolLM2-360M-Instruct")
 JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
 FEWEST_ITEMS = 4
@@ -51,7 +51,8 @@ def _finished(folder: Path, study: str) -> bool:
 
 def _headline_folder(study: str) -> Path:
     folders = [record_folder() / name for name in HEADLINE]
-    return next((folder for folder in folders if _finished(folder, study)), folders[-1])
+    begun = [folder for folder in folders if (folder / f"{study}.json").exists()] or folders
+    return next((folder for folder in begun if _finished(folder, study)), begun[-1])
 
 
 @dataclass(frozen=True)

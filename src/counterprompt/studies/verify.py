@@ -46,9 +46,9 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
         return Check(
             False, f"{stale} rows are stale: today's edits or prompts differ. Run `make record` again."
         )
-    requests = {request_hash(row.request): row.request for row in design.rows}
+    requests = {request_hash(row.request): row.request for row in design.rows if row.asked}
     cells = {row["prompt_hash"]: row for row in recording.scores.to_dict("records")}
-    recorded = {requests[key]: recorded_reply(row, requests[key]) for key, row in cells.items()}
+    recorded = {requests[key]: recorded_reply(cells[key], requests[key]) for key in cells if key in requests}
     drawn = random.Random(seed).sample(list(recorded), min(sample, len(recorded)))
     openings = {_shortest_trace(request, recorded) for request in drawn} - {None}
     asked = {_shortened(request): request for request in [*drawn, *filter(None, openings)]}
