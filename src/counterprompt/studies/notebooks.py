@@ -72,7 +72,9 @@ def _kernel(figures: Path) -> Iterator[KernelManager]:
     """One kernel serves several notebooks, since starting it and importing take as long as most of them."""
     kernel = KernelManager(kernel_name="python3", client_factory=AsyncKernelClient)
     quiet = ["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"]
-    kernel.start_kernel(extra_arguments=quiet, env=os.environ | {STAGING_VARIABLE: str(figures)})
+    # Our matrices are small. More BLAS threads gain nothing, and spin on the other kernels' cores.
+    settings = {STAGING_VARIABLE: str(figures), "OPENBLAS_NUM_THREADS": "1"}
+    kernel.start_kernel(extra_arguments=quiet, env=os.environ | settings)
     try:
         yield kernel
     finally:
@@ -80,7 +82,7 @@ def _kernel(figures: Path) -> Iterator[KernelManager]:
 
 
 def _execute(notebook: Path, parameters: Mapping[str, Any], kernel: KernelManager) -> str:
-    print(f"Running {notebook.name}", file=sys.stderr)
+    sys.stderr.write(f"Running {notebook.name}\n")  # one write, or two threads' lines mix
     started = time.monotonic()
     own = {name: value for name, value in parameters.items() if name in notebook_defaults(notebook)}
     source = nbformat.read(notebook, as_version=4)
@@ -106,5 +108,5 @@ def _execute(notebook: Path, parameters: Mapping[str, Any], kernel: KernelManage
             cell.metadata.pop("tags", None)
     executed.metadata.pop("papermill", None)
     executed.metadata["language_info"] = {"name": "python"}
-    print(f"    Ran {notebook.name} in {time.monotonic() - started:.0f} s", file=sys.stderr)
+    sys.stderr.write(f"    Ran {notebook.name} in {time.monotonic() - started:.0f} s\n")
     return nbformat.writes(executed) + "\n"
