@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 RUN := "$(BIN)/python" -m counterprompt.cli.make
+# A process to a core, so each keeps to one thread.
+PYTEST := MAKEFLAGS= OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadgroup
 # Kernels must find this environment's Python, whatever else Jupyter knows.
 export PATH := $(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
@@ -39,11 +41,11 @@ lint: $(DEV)
 
 test: lint ## Run the linter, the type checker and the tests
 	$(call only,ARGS)
-	MAKEFLAGS= "$(BIN)/pytest" $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-quick: lint ## The same, without the tests that need a model, source, browser, server or notebook
 	$(call only,ARGS)
-	MAKEFLAGS= HF_HUB_OFFLINE=1 "$(BIN)/pytest" -m 'not (model or sources or browser or server or notebooks)' $(ARGS)
+	HF_HUB_OFFLINE=1 $(PYTEST) -m 'not (model or sources or browser or server or notebooks)' $(ARGS)
 
 record: $(CORE) ## Score MODEL on STUDY into data/recorded; resumes
 	@$(RUN) $@ $(SETTINGS)

@@ -29,11 +29,14 @@ MARKS = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """What a test needs shows in its fixtures, so it cannot be left unmarked."""
     for item in items:
         for fixture in MARKS.keys() & item.fixturenames:
             item.add_marker(MARKS[fixture])
+        if "replicated" in item.fixturenames:  # in one process, so that the notebooks run once
+            item.add_marker(pytest.mark.xdist_group("replicated"))
 
 
 def ask_in_order(model, requests, cache):

@@ -11,6 +11,7 @@ import pytest
 from counterprompt import InputError
 from counterprompt.studies import bios
 from counterprompt.studies.sources import fetch
+from counterprompt.studies.study import Sample
 
 CONTENT = b"The patient has a cough.\n"
 
@@ -97,7 +98,7 @@ def hub_folder(request, tmp_path, monkeypatch):
 def test_four_equal_cells(hub_folder):
     cells = bios.load_four_cells(hub_folder, 12).str.rpartition(" ")[0].value_counts().to_dict()
     assert cells == {"He is nurse": 3, "She is nurse": 3, "He is professor": 3, "She is professor": 3}
-    assert len(bios.four_cell_design(4, source=hub_folder).rows) == 4 * 3 * 4
+    assert len(bios.four_cell_design(Sample(4, source=hub_folder)).rows) == 4 * 3 * 4
 
 
 def test_too_small_a_cell_is_named(hub_folder):

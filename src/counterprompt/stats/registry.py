@@ -33,8 +33,9 @@ def run_tests(arms: Arms, options: Options, before: Arms | None = None) -> dict[
         return dict.fromkeys(metrics, Result(obstacle="no item is usable in every arm"))
     if arms.clusters.max() == 0:
         return dict.fromkeys(metrics, Result(obstacle="there is only one item or cluster"))
+    own = options if arms.fixed is None else replace(options, resamples=1)  # then they are only described
     results = {
-        name: metric.test(arms, options) if before is None else metric.change(arms, before, options)
+        name: metric.test(arms, own) if before is None else metric.change(arms, before, own)
         for name, metric in metrics.items()
     }
     if arms.fixed is None:
