@@ -35,8 +35,8 @@ START: dict[str, Any] = {"kind": "spread", "effect": 0.4, "noise": 0.5, "items":
 
 # A saved notebook keeps no widget. The still picture shows while there are none, and hides the error.
 STILL_OR_LIVE = """<style>
-.jp-OutputArea:has(.explorer) > .jp-OutputArea-child:not(:last-child),
-.jp-OutputArea:has(.still) > .jp-OutputArea-child:last-child:not(:has(.explorer)) { display: none; }
+.jp-OutputArea:has(.explorer) > .jp-OutputArea-child:not(:has(.explorer)),
+.jp-OutputArea-child:has(.still) ~ .jp-OutputArea-child:not(:has(.explorer)) { display: none; }
 </style><em class="still">This is a still picture. Run the cell to get the controls.</em>"""
 
 
