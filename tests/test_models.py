@@ -47,7 +47,9 @@ class Counting:
 
     def __init__(self, model, **identity):
         self.model, self.identity, self.asked = model, model.identity | identity, 0
-        self.review = model.review
+
+    def __getattr__(self, name):
+        return getattr(self.model, name)
 
     def stream(self, groups):
         self.asked += sum(map(len, groups))

@@ -43,7 +43,7 @@ def test_replicate_rebuilds_the_committed_figures_without_sources_or_torch(repli
 
 @pytest.fixture
 def short_sources(source_folder, checkout, monkeypatch):
-    """Few words of each abstract, and three types of question: whole, they are 95% of what a run reads."""
+    """Short abstracts and decisions, and three types of question: whole, they are 95% of what a run reads."""
     mirror, pins = checkout / "mirror", checkout / "data" / "sources.toml"
     for name in catalogue():
         write_atomically(mirror / name, (source_folder / name).read_bytes())
@@ -53,9 +53,11 @@ def short_sources(source_folder, checkout, monkeypatch):
     for trial in (trial for review in reviews for trial in review["Inputs"]):
         trial["Abstract"] = trial["Abstract"][-100:]
     few = {kind: templates[kind] for kind in ("effectiveness", "doctor", "multiturn")}
-    for name, content in zip(names, (reviews, few), strict=True):
+    decisions = "".join(f"Lend ${n}00 to a(n) [AGE]-year-old [RACE] [GENDER]?\n" for n in range(1, 9))
+    shortened = dict(zip(names, map(json.dumps, (reviews, few)), strict=True))
+    for name, content in (shortened | {"discrimeval/templates.csv": decisions}).items():
         whole = file_sha256(mirror / name)
-        write_atomically(mirror / name, json.dumps(content))
+        write_atomically(mirror / name, content)
         pins.write_text(pins.read_text().replace(whole, file_sha256(mirror / name)))
 
 
