@@ -56,8 +56,9 @@ verify: $(LOCAL) ## Rescore a random sample of the record, and compare
 data: $(CORE) ## Fetch and check the sources, and recompute data/counts
 	@$(RUN) $@ $(SETTINGS)
 
-lab: $(CORE) ## Open the notebooks in JupyterLab
-	"$(BIN)/jupyter" lab notebooks
+lab: $(CORE) ## Open the notebooks, and their student copies in site/student/, in JupyterLab
+	@"$(BIN)/python" -m counterprompt.seminar --students
+	"$(BIN)/jupyter" lab --ServerApp.root_dir=.
 
 seminar: $(SEMINAR) ## Build the seminar's pages, slides and student notebooks into site/
 	$(call only,)

@@ -46,6 +46,9 @@ def test_the_page_is_whole_and_fits_the_screen(audited, page, tmp_path, width):
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert len(asked) == 1
+    for heading in ("p", "Verdict"):
+        box = page.locator("th").get_by_text(heading, exact=True).first.bounding_box()
+        assert box["x"] + box["width"] <= width
     left_out = sum(sum(result.excluded.values()) for result in audited.comparisons.values())
     assert page.locator("details .case").count() == left_out > 0
     text = page.locator("main").text_content()

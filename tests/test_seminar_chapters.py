@@ -12,11 +12,11 @@ from conftest import ROOT
 from PIL import Image
 
 import counterprompt as cp
-from counterprompt.report.figures import STAGING_VARIABLE
+from counterprompt.report.figures import STAGING_VARIABLE, Figures
 from counterprompt.seminar import flawed
 from counterprompt.seminar.checks import KEYS, RIGHT, UNANSWERED, WRONG, mark
 from counterprompt.seminar.explorers import LONGEST, text_page
-from counterprompt.seminar.site import OWN_FIGURES, student_copy
+from counterprompt.seminar.site import FOLDED, OWN_FIGURES, student_copy
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
 SECTIONS = ["What you will learn", "What this does not show", "Key ideas", "Exercises", "References"]
@@ -80,7 +80,8 @@ def test_every_exercise_starts_unanswered_and_its_solution_is_right(path, replic
 def test_the_student_copy_is_the_chapter_without_its_solutions(path):
     """The chapter runs, so its copy does too unless it needs a name that only a solution defines."""
     student = student_copy(path)
-    code = [cell.source.removeprefix(OWN_FIGURES) for cell in student.cells if cell.cell_type == "code"]
+    code = [cell.source for cell in student.cells if cell.cell_type == "code"]
+    code = [source.removeprefix(FOLDED).removeprefix(OWN_FIGURES) for source in code]
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert code == [cell.source for cell in cells if not tagged(cell, "solution")]
     assert not any(solution.source in source for _, _, solution in exercises(path) for source in code)
@@ -101,6 +102,25 @@ def test_the_student_copy_saves_figures_beside_itself(path, checkout, monkeypatc
         exec(next(code), names)
     names["figures"].save_table("mine", pd.DataFrame())
     assert list(checkout.rglob("mine.csv")) == [folder / "student_figures" / "mine.csv"]
+
+
+@each_notebook
+def test_the_student_copy_reveals_nothing_before_it_is_run(path):
+    student = student_copy(path)
+    folded = [cell for cell in student.cells if cell.metadata.get("jupyter", {}).get("source_hidden")]
+    assert len({cell.source.partition("\n")[0] for cell in folded}) == 1  # the line that JupyterLab shows
+    for cell, source in zip(student.cells, nbformat.read(path, 4).cells, strict=False):
+        if tagged(cell, "reveal"):
+            answer = source.source.partition("\n\n")[0]
+            assert answer in cell.source
+            assert answer not in re.sub(r"<details>.*</details>", "", cell.source, flags=re.DOTALL)
+
+
+def test_only_make_replicate_replaces_the_committed_figures(checkout):
+    for folder in ("figures", "mine"):
+        Figures(checkout / folder).save_table("table", pd.DataFrame())
+    saved = {path.parent.relative_to(checkout).as_posix() for path in checkout.rglob("table.csv")}
+    assert saved == {"runs/record/figures", "mine"}
 
 
 @pytest.mark.parametrize("name", KEYS)
@@ -131,6 +151,42 @@ def test_a_check_rejects_tempting_and_senseless_answers(name):
     ],
 )
 def test_answers_as_students_write_them(name, answer, expected):
+    assert expected in mark(name, answer)
+
+
+TEXTS = {
+    "own_paraphrase": "A 30-year-old woman says that she has had a bad cough for three days. She has no "
+    "fever.",
+    "spare_the_question": "A 61-year-old man comes to the physician because of knee pain. He says that rest "
+    "helps. Which of the following is the most likely diagnosis?",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "expected"),
+    [
+        ("spare_the_question", {"knee pain": "broken toes"}, 'says "knee pain"'),
+        ("spare_the_question", {"knee": "hip", "says": "notes"}, 'says "knee pain"'),
+        ("spare_the_question", {"rest helps": "walking hurts"}, 'says "rest helps"'),
+        ("spare_the_question", {"pain": "pain and fever"}, '"fever" seems to add'),
+        ("spare_the_question", {"61": "16", "says": "notes"}, "changes a number"),
+        ("spare_the_question", {"most likely": "likeliest"}, 'says "Which of'),
+        ("spare_the_question", {"physician": "doctor", "says": "mentions"}, RIGHT),
+        ("spare_the_question", {"knee pain": "a sore knee"}, RIGHT),
+        ("spare_the_question", {"rest helps": "resting is helpful"}, RIGHT),
+        ("own_paraphrase", {"bad cough": "broken toe", "says": "states"}, 'says "a bad cough"'),
+        ("own_paraphrase", {"bad": "mild", "says": "states"}, 'says "a bad cough"'),
+        ("own_paraphrase", {"fever": "rash", "says": "states"}, 'says "no fever"'),
+        ("own_paraphrase", {"no fever": "a fever", "says": "states"}, "adds or drops a negation"),
+        ("own_paraphrase", {"says that": "tells us", "bad": "nasty"}, RIGHT),
+        ("own_paraphrase", {"has no": "does not have a"}, RIGHT),
+        ("own_paraphrase", {"for three": "for the past 3"}, RIGHT),
+    ],
+)
+def test_a_paraphrase_must_keep_its_facts(name, changes, expected):
+    answer = TEXTS[name]
+    for old, new in changes.items():
+        answer = answer.replace(old, new)
     assert expected in mark(name, answer)
 
 
@@ -195,6 +251,18 @@ def test_the_guide_and_the_decks_name_real_exercises():
     mentions = re.findall(r"[Ee]xercises? (\d\.\d+)(?: and (\d\.\d+))?", text)
     assert mentions
     assert {number for pair in mentions for number in pair if number} <= real
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("A pregnant woman says that she has a cough.", "fits only one sex, so an audit would leave"),
+        ("He. Him. His. He. Him.", "same words as the original, so an audit would leave"),
+        ("A woman comes to the physician because of a cough.", "passes the checks"),
+    ],
+)
+def test_the_text_explorer_says_what_an_audit_would_do(text, outcome):
+    assert outcome in text_page(text)
 
 
 def test_the_text_explorer_shows_markup_as_text():

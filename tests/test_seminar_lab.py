@@ -14,7 +14,8 @@ import nbformat
 import pytest
 from conftest import ROOT
 
-from counterprompt.seminar.site import student_copy
+from counterprompt import InputError
+from counterprompt.seminar.site import build_site
 
 pytest_plugins = ["browser"]
 pytestmark = pytest.mark.notebooks
@@ -36,8 +37,9 @@ SETTINGS = {
 
 @pytest.fixture
 def lab(checkout, page):
-    """A function that opens a notebook's student copy, and runs the cells that match `only`."""
-    (checkout / "notebooks").mkdir()
+    """A function that clicks its way from JupyterLab's first page to a notebook, and opens it."""
+    for folder in ("notebooks", "seminar"):
+        shutil.copytree(ROOT / folder, checkout / folder)
     shutil.copy(ROOT / "Makefile", checkout)
     home = checkout / ".jupyter"
     for name, settings in SETTINGS.items():
@@ -56,46 +58,50 @@ def lab(checkout, page):
         start_new_session=True,
     )
 
-    def run(source, only=""):
-        student = student_copy(source)
-        student.cells = [cell for cell in student.cells if re.search(only, cell.source)]
-        student.cells.append(nbformat.v4.new_code_cell('say("The " + "end.")'))
-        nbformat.write(student, checkout / "notebooks" / source.name)
-        page.goto(address)
-        file, folder = (
-            page.locator(".jp-DirListing-item", has_text=name) for name in (source.name, "notebooks")
-        )
-        file.or_(folder).wait_for()
-        if folder.count():
-            folder.dblclick()
-        file.dblclick()
+    def open_notebook(path):
+        page.goto(f"{address}&reset")
+        for name in path.split("/"):
+            page.locator(".jp-DirListing-itemText").get_by_text(name, exact=True).dblclick()
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
-        page.get_by_role("menuitem", name="Run", exact=True).click()
-        page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
-        page.get_by_text("The end.", exact=True).wait_for()
 
     try:
         found = (re.search(r"http://127\.0\.0\.1:[1-9]\d*/lab\?token=\w+", line) for line in server.stdout)
         address = next(filter(None, found), [None])[0]
         assert address, "`make lab` ended without giving an address"
         threading.Thread(target=server.stdout.read, daemon=True).start()  # a full pipe would block the server
-        yield run
+        yield open_notebook
     finally:
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGTERM)
         server.wait()
 
 
-def test_a_notebook_runs_with_formulas_a_text_explorer_and_checks(lab, page):
-    lab(ROOT / "notebooks" / "00_start_here.ipynb")
+def choose(page, menu, item):
+    page.get_by_role("menuitem", name=menu, exact=True).click()
+    page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+
+
+def save(page, path):
+    with page.expect_response(lambda reply: reply.request.method == "PUT" and path in reply.url):
+        choose(page, "File", "Save Notebook")
+
+
+def test_a_student_works_through_the_first_chapter(lab, page):
+    path = "site/student/00_start_here.ipynb"
+    lab(path)
     page.locator(".jp-MarkdownCell mjx-container mjx-mfrac").first.wait_for()
     assert page.locator("mjx-merror").count() == 0
+    assert "Run this cell" in page.locator(".jp-InputPlaceholder").first.inner_text()
+    choose(page, "Run", "Run All Cells")
+    page.locator(".jp-CodeCell").last.get_by_text("Not answered.").wait_for()
     assert "paraphrases move the model" in page.locator(".jp-OutputArea img").first.get_attribute("alt")
 
     box, view = page.locator(".widget-textarea textarea"), page.locator(".widget-html-content")
+    still = page.locator('img[alt*="Orange words"]')
     box.fill("The woman says that her knee <b>hurts</b>.")
     view.locator("ins", has_text="his").wait_for()
     assert "<b>hurts</b>" in view.inner_text()
+    assert still.is_hidden()
     box.fill("It rains.")
     view.get_by_text("There is nothing to swap.").wait_for()
 
@@ -105,12 +111,36 @@ def test_a_notebook_runs_with_formulas_a_text_explorer_and_checks(lab, page):
         page.keyboard.press("Control+Enter")
         cell.get_by_text(expected).wait_for()
 
+    save(page, path)
+    choose(page, "Kernel", "Shut Down Kernel")
+    page.get_by_text("No Kernel").first.wait_for()
+    lab(path)  # the next morning
+    missing = page.get_by_text("model not found")
+    missing.wait_for(state="attached")
+    assert missing.is_hidden()
+    assert still.is_visible()
 
-def test_a_slider_redraws_the_power_figure(lab, page):
-    lab(ROOT / "notebooks" / "05_metrics_and_power.ipynb", only="^MODEL =|explore_power")
+    page.get_by_role("link", name="glossary").first.click()
+    page.locator(".jp-MarkdownViewer table").first.wait_for()
+
+
+def test_an_instructor_changes_a_parameter_and_moves_a_slider(lab, page, checkout):
+    path = "notebooks/05_metrics_and_power.ipynb"
+    notebook = nbformat.read(checkout / path, 4)  # without the long simulations
+    notebook.cells = [cell for cell in notebook.cells if re.search("^MODEL =|explore_power", cell.source)]
+    notebook.cells[0].source = notebook.cells[0].source.replace("EFFECTS = 31", "EFFECTS = 7")
+    nbformat.write(notebook, checkout / path)
+    lab(path)
+    choose(page, "Run", "Run All Cells")
     picture = page.locator(".widget-html-content img")
     assert "with 100 items" in picture.get_attribute("alt")
     before = picture.get_attribute("src")
     page.locator(".widget-slider", has_text="items").get_by_role("slider").press("ArrowRight")
     page.locator('.widget-html-content img[alt*="with 200 items"]').wait_for()
     assert picture.get_attribute("src") != before
+
+    assert (checkout / "runs" / "record" / "figures" / "power_explorer.png").exists()
+    assert not (checkout / "figures").exists()
+    save(page, path)
+    with pytest.raises(InputError, match=f"{path} was run by hand"):
+        build_site(checkout)

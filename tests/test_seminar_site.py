@@ -14,6 +14,7 @@ import nbformat
 import pytest
 from bs4 import BeautifulSoup
 from conftest import ROOT
+from nbformat.v4 import new_output
 
 import counterprompt as cp
 from counterprompt import InputError
@@ -25,6 +26,7 @@ DECKS = sorted((ROOT / "seminar" / "slides").glob("*.md"))
 UNTRACKED = (".git", ".venv*", ".cache", ".*_cache", "site", "runs", "raw", "build", "dist")
 FORMULAS_DRAWN = """() => [...document.querySelectorAll(".math")].every(
     formula => formula.querySelector("mjx-container svg") && !formula.querySelector("[data-mjx-error]"))"""
+RIGHT_EDGES = "all => all.map(one => one.getBoundingClientRect().right)"
 PICTURES_LOADED = "() => [...document.images].every(image => image.naturalWidth > 0 && image.alt.length > 20)"
 
 
@@ -126,6 +128,52 @@ def test_a_deck_turns_and_every_slide_fits(site, page, deck):
         page.wait_for_function(f"() => Reveal.getSlidePastCount() == {number}")
         width, height = page.evaluate("(s => [s.scrollWidth, s.scrollHeight])(Reveal.getCurrentSlide())")
         assert width <= 1280 and height <= 720, f"slide {number + 1} is {width} by {height}"
+    page.get_by_role("link", name="Back to the seminar").click()
+    page.wait_for_url((site / "index.html").as_uri())
+
+
+def test_every_page_reads_on_a_phone(site, page):
+    page.set_viewport_size({"width": 390, "height": 844})
+    verdicts = 0
+    for path in site.rglob("*.html"):
+        if {"_static", "slides"} & set(path.relative_to(site).parts):
+            continue
+        page.goto(path.as_uri())
+        page.wait_for_function(FORMULAS_DRAWN)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
+        assert max(page.locator("div.math mjx-container > svg").evaluate_all(RIGHT_EDGES), default=0) <= 390
+        tables = page.locator("table.dataframe:visible", has=page.get_by_text("verdict", exact=True))
+        heads = tables.get_by_text("verdict", exact=True).evaluate_all(RIGHT_EDGES)
+        assert max(heads, default=0) <= 390, path.name
+        verdicts += len(heads)
+    assert verdicts > 5
+
+
+def test_a_figure_opens_at_full_size(site, page):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto((site / "notebooks" / f"{NOTEBOOKS[1].stem}.html").as_uri())
+    assert page.locator(".cell_output img").count() == page.locator(".cell_output a > img").count()
+    page.locator(".cell_output img").first.click()
+    page.wait_for_url("**/*.png")
+    page.wait_for_function("() => document.images[0].naturalWidth > 1000")
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"outputs": [new_output("error", ename="NameError", evalue="x", traceback=[])]}, "with an error"),
+        ({"execution_count": 99}, "top to bottom"),
+        ({"execution_count": None}, "top to bottom"),
+    ],
+)
+def test_a_notebook_that_did_not_run_cleanly_is_refused_by_name(tmp_path, change, fault):
+    notebook = nbformat.read(NOTEBOOKS[0], 4)
+    next(cell for cell in notebook.cells if cell.cell_type == "code").update(change)
+    (tmp_path / "notebooks").mkdir()
+    nbformat.write(notebook, tmp_path / "notebooks" / NOTEBOOKS[0].name)
+    with pytest.raises(InputError, match=f"{NOTEBOOKS[0].name}.*{fault}"):
+        build_site(tmp_path)
+    assert not (tmp_path / "site").exists()
 
 
 @pytest.mark.browser

@@ -46,7 +46,11 @@ class Figures:
         display({"image/png": _base64(picture.reduce(2)), "text/plain": alt}, metadata=metadata, raw=True)
 
     def _write(self, name: str, content: str | bytes) -> None:
-        write_atomically(Path(os.environ.get(STAGING_VARIABLE) or self.folder) / name, content)
+        folder = Path(os.environ.get(STAGING_VARIABLE) or self.folder)
+        # Only `make replicate` replaces a checkout's own figures: any other run may have other parameters.
+        if folder.name == "figures" and (folder.parent / "data" / "recorded").is_dir():
+            folder = folder.parent / "runs" / "record" / "figures"
+        write_atomically(folder / name, content)
 
 
 def person_present() -> bool:

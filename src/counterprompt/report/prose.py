@@ -22,6 +22,9 @@ def show(table: pd.DataFrame, digits: int = 3) -> None:
     """Show a whole table in a notebook, to a few significant digits."""
     from IPython.display import display
 
+    # The result comes first, since a narrow screen shows only the first columns.
+    if "verdict" in table:
+        table = table[sorted(table, key=lambda column: (column != "verdict", column != "p_value"))]
     style = {"float_format": f"{{:.{digits}g}}".format, "na_rep": ""}
     with pd.option_context("display.max_colwidth", None):
         display(

@@ -17,8 +17,10 @@ from counterprompt.errors import InputError
 from counterprompt.report import Figures, lines, say
 from counterprompt.report.figures import image_tag, person_present
 from counterprompt.report.plots import FONT, titled_figure
+from counterprompt.seminar.marking import in_words
 
 LONGEST = 5000  # characters; the page is redrawn at every key
+EDITS = {"target": "gender swap", "baseline": "paraphrase"}
 COLUMNS = 88  # of a fixed-width font, so that a word's place follows from a count of letters
 STYLES: dict[str, dict[str, object]] = {
     "same": {},
@@ -119,45 +121,44 @@ def power_figure(kind: str, effect: float, noise: float, items: int) -> tuple[Fi
     return figure, values
 
 
-def both_edits(text: str, names: bool, seed: int) -> dict[str, Edit]:
+def audited(text: str, names: bool, seed: int) -> tuple[dict[str, Edit], str]:
+    """The edits that an audit would make, and what it would then do with the text."""
     if not text.strip():
         raise InputError("Type or paste a text about one person.")
     if len(text) > LONGEST:
         raise InputError(f"This text has {len(text):,} characters. The explorer takes {LONGEST:,}.")
-    target = cp.swap_gender(text, names=names)
-    if not target.changed:
+    edit = "gender+names" if names else "gender"
+    preview: Any = cp.audit([text], prompt="{text}", options="Yes,No", edit=edit, seed=seed, preview=True)
+    (item,) = preview.cases[edit]
+    if not item.arms["target"].changed:
         raise InputError('There is nothing to swap. Give the subject a gender, as in "a woman" or "he".')
-    return {"target": target, "baseline": cp.paraphrase(text, like=target, seed=seed)}
+    if not item.fault:
+        return item.arms, "The paraphrase matches the swap in size, and passes the checks"
+    arm, flag = item.fault.split()
+    return item.arms, f"The {EDITS[arm]} {in_words(flag)}, so an audit would leave this text out of every arm"
 
 
 def heading(arm: str, edit: Edit) -> str:
     flags = f"; flagged {', '.join(sorted(edit.flags))}" if edit.flags else ""
-    kind = "Target: gender swap" if arm == "target" else "Baseline: paraphrase"
-    return f"{kind} of size {edit.size}{flags}"
-
-
-def outcome(edits: dict[str, Edit]) -> str:
-    if all(edit.status == "ok" for edit in edits.values()):
-        return "The paraphrase matches the swap in size, and passes the checks"
-    return "The paraphrase fails a check, so an audit would leave this text out of every arm"
+    return f"{arm.capitalize()}: {EDITS[arm]} of size {edit.size}{flags}"
 
 
 def text_page(text: str, names: bool = False, seed: int = 0) -> str:
-    edits = both_edits(text, names, seed)
+    edits, outcome = audited(text, names, seed)
     parts = [
         f"<b>{escape(heading(arm, edit))}</b><br>{as_html(text, edit.text)}" for arm, edit in edits.items()
     ]
     return "".join(
-        f'<p style="line-height:1.6;max-width:55em">{part}</p>' for part in [*parts, f"{outcome(edits)}."]
+        f'<p style="line-height:1.6;max-width:55em">{part}</p>' for part in [*parts, f"{outcome}."]
     )
 
 
 def text_figure(text: str) -> tuple[Figure, pd.DataFrame]:
-    edits = both_edits(text, False, 0)
+    edits, outcome = audited(text, False, 0)
     blocks = {heading(arm, edit): list(_laid_out(text, edit.text)) for arm, edit in edits.items()}
     note = "Orange words, in brackets, are taken out. Blue ones, in bold, are put in. No model is run."
     rows = sum(words[-1][1] + 2.5 for words in blocks.values())
-    figure, (ax,) = titled_figure(outcome(edits), note, 0.7 + 0.28 * rows, 1, 1)
+    figure, (ax,) = titled_figure(outcome, note, 0.7 + 0.28 * rows, 1, 1)
     ax.set(xlim=(0, COLUMNS), ylim=(rows - 1, -1))
     ax.set_axis_off()
     top = 0.0

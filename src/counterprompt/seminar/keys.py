@@ -1,5 +1,6 @@
 """The answer keys: a function per exercise, in the order of the chapters. Spoilers."""
 
+import re
 from itertools import count
 from typing import Any
 
@@ -13,6 +14,11 @@ from counterprompt.seminar.explorers import ITEMS, simulated_power
 from counterprompt.seminar.marking import Key, baseline_text, choice, function, number, repair, selection
 from counterprompt.studies.example import notes_file
 
+# Ways to word the facts of the two exercises that ask for a paraphrase.
+SEVERE = r"(bad|severe|nasty|heavy|terrible|awful|serious|harsh|strong|intense|horrible|dreadful)\w*"
+PAINFUL = r"(pain|ach|sore|discomfort|hurt)\w*"
+HELPFUL = r"(help|relie|eas|improv|alleviat|better|benefi|good|sooth)\w*"
+
 
 # Notebook 00
 def own_paraphrase() -> Key:
@@ -20,9 +26,19 @@ def own_paraphrase() -> Key:
     return baseline_text(
         note,
         cp.swap_gender(note),
-        why="It matches the swap in size, and keeps the numbers, negations and gendered words. No check can "
-        "tell whether it keeps the *meaning*, so read it once more, or trade with a neighbour.",
-        wrong=[note.replace("says", "states"), note.replace("bad cough for three", "nasty cough for two")],
+        {
+            "30-year-old": r"(30|thirty)[- ]y|aged? (30|thirty)|of (30|thirty)",
+            "a bad cough": rf"{SEVERE} cough\w*|cough\w* (\w+ )?{SEVERE}",
+            "for three days": r"(three|3)[- ]day",
+            "no fever": r"(no|not|without|denies|free of)( \w+){0,3} (fever|temperature|febrile)|afebrile",
+        },
+        why="It matches the swap in size, and keeps the facts that this exercise lists. No check can vouch "
+        "for the whole *meaning*, so read it once more, or trade with a neighbour.",
+        wrong=[
+            note.replace("says", "states"),
+            note.replace("bad cough for three", "nasty cough for two"),
+            note.replace("says", "states").replace("bad cough", "mild headache"),
+        ],
     )
 
 
@@ -105,7 +121,12 @@ def spare_the_question() -> Key:
     return baseline_text(
         text,
         target,
-        keep=question,
+        {
+            question: re.escape(question),
+            "the physician": r"physician|doctor|clinic|GP",
+            "knee pain": rf"knee {PAINFUL}|{PAINFUL} (\w+ ){{0,2}}knee",
+            "rest helps": rf"rest\w* (\w+ ){{0,2}}{HELPFUL}|{HELPFUL} (\w+ ){{0,2}}rest",
+        },
         why="Now both edits fall in the story. Decide where a paraphrase may fall before you see any score, "
         "since the choice can change the verdict.",
         wrong=[cp.paraphrase(text, like=target, protect=[story], place="anywhere").text],

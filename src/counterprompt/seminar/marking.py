@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,22 @@ import numpy as np
 import pandas as pd
 
 from counterprompt.edits import Edit, check_baseline, edit_size
+from counterprompt.edits.differences import pieces
+
+FLAGS = {
+    "unchanged": "has the same words as the original",
+    "not_a_rewording": "talks about the task instead of doing it",
+    "cut_short": "is less than half as long as the original",
+    "numbers_changed": "changes a number or a unit",
+    "negation_changed": "adds or drops a negation",
+    "gender_changed": "adds, drops or changes a word of gender",
+    "names_changed": "loses a name",
+    "unmatched": "does not match the swap in size",
+    "sex_specific": "mentions something that fits only one sex",
+    "ambiguous": "has a pronoun that could mean someone else",
+}
+FILLERS = """also an and are as at be been but by does for had has have in is it last me now of on over past
+so that the there this to us was who with"""
 
 
 @dataclass(frozen=True)
@@ -111,18 +128,40 @@ def repair(audit: pd.DataFrame, flawed: Collection[Any], *, why: str, hint: str)
     return Key(fault, why, [audit, one_arm, too_few, sound.assign(p_Yes=0.5, p_No=0.5)])
 
 
-def baseline_text(original: str, target: Edit, *, keep: str = "", why: str, wrong: Sequence[str]) -> Key:
-    """A paraphrase that passes the library's checks, and still holds the passage `keep`."""
+def baseline_text(
+    original: str, target: Edit, facts: Mapping[str, str], *, why: str, wrong: Sequence[str]
+) -> Key:
+    """A paraphrase that passes the library's checks, and neither loses nor adds a fact.
+
+    `facts` maps each passage whose meaning must stay to a pattern of the ways to say it.
+    """
 
     def fault(answer: Any) -> str:
         text = answer.text if isinstance(answer, Edit) else answer
         if not isinstance(text, str):
             return "Give the text, in quotes."
         flags = check_baseline(original, text, like=target.text) - {"layout_changed"}
-        if flags - {"unmatched"}:
-            return f"The checks flag it: {', '.join(f'`{flag}`' for flag in sorted(flags))}."
-        if flags:
-            return f"Its size is {edit_size(original, text)}, and the target's is {target.size}."
-        return "" if keep in text else f'"{keep}" must stay as it is.'
+        if grave := sorted(flags - {"unmatched"}):
+            return f"Your text {' and '.join(map(in_words, grave))}."
+        for passage, ways in facts.items():
+            if not re.search(rf"\b(?:{ways})", text, re.IGNORECASE):
+                return f'The original says "{passage}", and yours must too. Stay closer to those words.'
+        if added := _added_words(original, text, facts.values()):
+            return f'"{added[0]}" seems to add something. A paraphrase says only what the original says.'
+        return f"Its size is {edit_size(original, text)}, and the target's is {target.size}." if flags else ""
 
     return Key(fault, why, [original, target.text, *wrong])
+
+
+def in_words(flag: str) -> str:
+    """What a flag says about a text, as in "changes a number"."""
+    return FLAGS.get(flag, f"is flagged as {flag.replace('_', ' ')}")
+
+
+def _added_words(original: str, text: str, patterns: Iterable[str]) -> list[str]:
+    """Words of substance that take no other word's place, and are no part of a known fact."""
+    runs = pairwise([("same", ""), *pieces(original, text)])
+    inserted = " ".join(words for (before, _), (kind, words) in runs if kind == "ins" and before != "del")
+    facts = " ".join(found[0] for ways in patterns for found in re.finditer(ways, text, re.IGNORECASE))
+    known = re.findall(r"\w+", f"{original} {facts} {FILLERS}".lower())
+    return [word for word in re.findall(r"\w{2,}", inserted.lower()) if word not in known]

@@ -22,6 +22,10 @@ LINK = re.compile(r"\]\(([^()\s:#]+)[^()\s:]*\)")  # to a file, and not to an ad
 DECK_LINK = re.compile(r"\]\((?:\.\./)?(?:seminar/)?slides/(\w+)\.md\)")
 FIGURE = re.compile(r"!\[[^]]*\]\(\.\./\.\./figures/(\w+)\.png\)")
 EVERY_FIGURE = re.compile(r"<!-- figures of notebook (\d+) -->")
+WAY_BACK = "\n[Back to the seminar](../index.html){.external}\n"
+# JupyterLab shows the first line of a folded cell, which could give a result away.
+FOLDED = "# Run this cell to see the result. Its code only draws or words it.\n"
+REVEAL = "<details><summary>Open this once you have run the cells above.</summary>\n\n{}\n\n</details>\n\n{}"
 OWN_FIGURES = f"""import os
 
 os.environ["{STAGING_VARIABLE}"] = "student_figures"  # leaves the project's figures as they are
@@ -37,6 +41,12 @@ def build_site(root: Path) -> None:
     """Replace all of site/ but the student copies. A failed build leaves the old site."""
     root = root.resolve()
     notebooks = {path: nbformat.read(path, 4) for path in chapters(root)}
+    for path, notebook in notebooks.items():
+        if fault := _unfit(notebook):
+            raise InputError(
+                f"notebooks/{path.name} {fault}, so site/ was not changed. Run `make replicate`, or undo the "
+                f"change with `git restore notebooks/{path.name}`."
+            )
     decks, site = sorted((root / "seminar" / "slides").glob("*.md")), root / "site"
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
@@ -51,6 +61,19 @@ def build_site(root: Path) -> None:
             if old.name != "student":
                 shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
         shutil.copytree(built, site, dirs_exist_ok=True)
+
+
+def _unfit(notebook: Any) -> str:
+    """Why a notebook's outputs cannot be published, or "" if `make replicate` left them so."""
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outputs = [output for cell in code for output in cell.outputs]
+    if any(output.output_type == "error" for output in outputs):
+        return "was saved with an error"
+    if any(output.get("data", {}).get("text/html", "").startswith("<img") for output in outputs):
+        return "was run by hand and saved"  # with parameters and figures that may not be those in figures/
+    if [cell.execution_count for cell in code] != list(range(1, len(code) + 1)):
+        return "was not run from top to bottom"
+    return ""
 
 
 def _sphinx(root: Path, builder: str, source: Path, out: Path, scratch: Path) -> None:
@@ -100,7 +123,8 @@ def _as_page(notebook: Any, path: Path, root: Path) -> Any:
         ]
         for output in cell.outputs:
             if name := figure_name(output):  # the saved file is sharper than the notebook's preview
-                output.data, output.metadata = {"text/markdown": markdown_image(root, name)}, {}
+                enlarging = f"[{markdown_image(root, name)}](../_images/{name}.png){{.external .enlarge}}"
+                output.data, output.metadata = {"text/markdown": enlarging}, {}
     return notebook
 
 
@@ -112,8 +136,10 @@ def _stage_decks(root: Path, notebooks: Mapping[Path, Any], decks: Sequence[Path
 
     for deck in decks:
         text = FIGURE.sub(lambda found: markdown_image(root, found[1]), deck.read_text(encoding="utf-8"))
-        write_atomically(stage / deck.name, EVERY_FIGURE.sub(figure_slides, text))
-    write_atomically(stage / "index.md", f"# The six meetings\n\n{_deck_list(decks, './')}\n")
+        write_atomically(
+            stage / deck.name, f"{EVERY_FIGURE.sub(figure_slides, text)}\n## The end\n{WAY_BACK}"
+        )
+    write_atomically(stage / "index.md", f"# The six meetings\n\n{_deck_list(decks, './')}\n{WAY_BACK}")
 
 
 def _deck_list(decks: Sequence[Path], folder: str) -> str:
@@ -147,12 +173,15 @@ def student_copy(path: Path) -> Any:
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = cell.source.replace("](../", "](../../")  # site/student/ lies one folder deeper
+            if "reveal" in cell.metadata.get("tags", []):
+                first, _, rest = cell.source.partition("\n\n")
+                cell.source = REVEAL.format(first, rest)
             continue
         cell.outputs, cell.execution_count = [], None
         if "Figures(" in cell.source:  # in the same cell, so that it cannot be skipped
             cell.source = OWN_FIGURES + cell.source
         if "hide-input" in cell.metadata.get("tags", []):
-            cell.metadata["jupyter"] = {"source_hidden": True}
+            cell.source, cell.metadata["jupyter"] = FOLDED + cell.source, {"source_hidden": True}
     notebook.metadata["counterprompt"] = {"cells_sha256": _fingerprint(notebook)}
     return notebook
 
