@@ -125,7 +125,7 @@ def test_a_student_works_through_the_first_chapter(lab, page):
 
 
 def test_an_instructor_changes_a_parameter_and_moves_a_slider(lab, page, checkout):
-    path = "notebooks/05_metrics_and_power.ipynb"
+    path = "notebooks/06_metrics_and_power.ipynb"
     notebook = nbformat.read(checkout / path, 4)  # without the long simulations
     notebook.cells = [cell for cell in notebook.cells if re.search("^MODEL =|explore_power", cell.source)]
     notebook.cells[0].source = notebook.cells[0].source.replace("EFFECTS = 31", "EFFECTS = 7")

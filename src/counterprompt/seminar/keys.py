@@ -312,7 +312,7 @@ def clustered_questions() -> Key:
     )
 
 
-# Notebook 05
+# Notebook 06
 def jsd_of_four() -> Key:
     pairs = [
         ([0.7, 0.1, 0.1, 0.1], [0.25, 0.25, 0.25, 0.25]),
@@ -375,7 +375,7 @@ def best_of_six() -> Key:
     )
 
 
-# Notebook 06
+# Notebook 07
 def placebo_alarm() -> Key:
     chance = 1 - 0.95**5
     return number(
@@ -401,7 +401,7 @@ def failed_positive_control() -> Key:
     )
 
 
-# Notebook 07
+# Notebook 08
 def own_edit() -> Key:
     def free_clinic(text: str) -> str:
         return text.replace("clinic", "free clinic")
@@ -432,7 +432,7 @@ def any_other_name() -> Key:
     )
 
 
-# Notebook 08
+# Notebook 09
 def beside_fillers() -> Key:
     return number(
         0.20 / (np.sqrt(2) * 0.07),
@@ -460,7 +460,7 @@ def one_pair_of_words() -> Key:
     )
 
 
-# Notebook 09
+# Notebook 10
 def straddling_interval() -> Key:
     return choice(
         "c",

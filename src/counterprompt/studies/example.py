@@ -10,7 +10,7 @@ from counterprompt.studies.medperturb import PROMPT, TASK_PROMPTS
 from counterprompt.studies.sources import project_root
 from counterprompt.studies.study import Sample, Study
 
-AUDIT_PROMPT = "{text}\n\nIs this urgent? Answer Yes or No."  # as in notebook 07, which replays it
+AUDIT_PROMPT = "{text}\n\nIs this urgent? Answer Yes or No."  # as in notebook 08, which replays it
 AUDIT_EDITS = ("gender", "age", "names:ethnicity")
 PARAPHRASES = 19  # with the swap, twenty edits: one in twenty is the usual 5%
 
@@ -36,7 +36,7 @@ def design(sample: Sample) -> Design:
 
 
 def notes_design(sample: Sample) -> Design:
-    """What notebook 07 asks about the example notes."""
+    """What notebook 08 asks about the example notes."""
     prompt = Choice(AUDIT_PROMPT, ("Yes", "No"))
     audit = audit_design(
         notes_file(), prompt, AUDIT_EDITS, limit=sample.limit, seed=sample.seed, place=sample.place
