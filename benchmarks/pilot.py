@@ -54,11 +54,11 @@ def competence(rows: pd.DataFrame) -> pd.Series:
 def triage(items: int) -> list[dict]:
     """The shorter half of the messages, against the clinicians' majority."""
     rows = medperturb.load_rows().query("dataset_id == @medperturb.ORIGINAL").set_index("item")
-    lengths = rows["clinical_context"].str.len()
+    lengths, says_yes = rows["clinical_context"].str.len(), medperturb.clinicians()
     return [
         {
             "prompt": f"{order}, {task}",
-            "truth": "Yes" if rows.loc[item, [f"{task}_{n}" for n in "123"]].mean() > 0.5 else "No",
+            "truth": "Yes" if says_yes.loc[item, task] else "No",
             "request": Choice(
                 user.format(text=rows.loc[item, "clinical_context"], question=question),
                 ("Yes", "No"),

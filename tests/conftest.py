@@ -37,6 +37,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(MARKS[fixture])
         if "replicated" in item.fixturenames:  # in one process, so that the notebooks run once
             item.add_marker(pytest.mark.xdist_group("replicated"))
+        if "site" in item.fixturenames:  # likewise, so that it is built once
+            item.add_marker(pytest.mark.xdist_group("site"))
 
 
 def ask_in_order(model, requests, cache):

@@ -1,6 +1,7 @@
 """`make replicate`: the real notebooks, and small ones that fail."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT, SMALL_MODEL, make
 from mock_server import completion
+from nbclient import NotebookClient
 
 from counterprompt import InputError
 from counterprompt.cli.settings import read_settings
@@ -165,3 +167,48 @@ def test_committed_notebooks_have_run_cleanly(notebook):
         "display_data",
         "execute_result",
     }
+
+
+def own_parameters(notebook):
+    return set(notebook_defaults(notebook)) - {"MODEL", "LIMIT", "JUDGES", "FOUR_CELLS", "SCHEDULER"}
+
+
+@pytest.mark.notebooks
+def test_a_slip_in_a_parameter_gets_a_message_and_no_traceback():
+    """Each chapter's first two code cells, as JupyterLab would run them."""
+    slips = [(path, name, "'oops'", f"{name} must be") for path in NOTEBOOKS for name in own_parameters(path)]
+    assert {path for path, *_ in slips} == set(NOTEBOOKS)
+    slips += [
+        (NOTEBOOKS[1], "MARGIN", "4", "MARGIN must be a number from 0.001 to 0.5, not 4."),
+        (NOTEBOOKS[0], "PARAPHRASES", "2.5", "PARAPHRASES must be a whole number"),
+        (NOTEBOOKS[0], "LIMIT", "10", "LIMIT needs a MODEL"),
+        (NOTEBOOKS[0], "MODEL", "'HuggingFaceTB/SmolLM2-135M-Instruct'", "Write hf:NAME"),
+        (NOTEBOOKS[0], "MODEL", "360", "Write hf:NAME"),
+    ]
+    cells = []
+    for path, name, value, _ in slips:
+        given, setup, *_ = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+        cells.append(nbformat.v4.new_code_cell(f"{given}\n{name} = {value}\n{setup}"))
+    NotebookClient(nbformat.v4.new_notebook(cells=cells), kernel_name="python3", allow_errors=True).execute()
+    for cell, (*_, message) in zip(cells, slips, strict=True):
+        ((shown,),) = [output.traceback for output in cell.outputs]
+        assert shown.startswith("InputError: ") and message in shown
+
+
+@pytest.mark.notebooks
+def test_every_chapter_runs_with_the_value_that_it_suggests(checkout):
+    shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
+    settings = ["EFFECTS=3", "SIMULATIONS=10", "GATE=false"]
+    for path in NOTEBOOKS:
+        given = next(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+        settings += map("=".join, re.findall(r'^(\w+) = .*Try "?([\w.]+)', given, re.MULTILINE))
+    assert {setting.partition("=")[0] for setting in settings} == set().union(*map(own_parameters, NOTEBOOKS))
+    result = make(checkout, "replicate", *settings)
+    assert result.returncode == 0, result.stderr
+    assert not (checkout / "figures").exists()
+    changed = checkout / "runs" / "record" / "figures"
+    assert len(pd.read_csv(changed / "start_one_example.csv")) == 1 + 4
+    assert set(pd.read_csv(changed / "framing_yun.csv")["baseline"]).isdisjoint(
+        pd.read_csv(ROOT / "figures" / "framing_yun.csv").query("model == 'pooled'")["baseline"]
+    )
+    assert pd.read_csv(changed / "scorecard.csv")["verdict"].eq("not tested").sum() == 2  # MedQA's protocol

@@ -12,12 +12,34 @@ def test_the_example_prints_what_is_shown(capsys):
     assert capsys.readouterr().out == shown
 
 
+def figure(name):
+    return pd.read_csv(ROOT / "figures" / f"{name}.csv")
+
+
 def short_scorecard():
-    card = pd.read_csv(ROOT / "figures" / "scorecard.csv")
-    card["evidence"] = card["evidence"].str.replace(r"SmolLM2-|-Instruct", "", regex=True)
-    card["ours"] = card["measure"].str[0].str.upper() + card["measure"].str[1:] + ": " + card["ours"]
-    rows = card[["source", "claim", "published", "ours", "evidence", "verdict"]].to_numpy()
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    card = figure("scorecard")
+    card["evidence"] = card["evidence"].str.replace(r"SmolLM\d-|-Instruct", "", regex=True)
+    card["evidence"] += (": " + card["reason"]).where(card["verdict"] == "not tested", "")
+    card["verdict"] += card["range_chosen_afterwards"].map({True: " †", False: ""})
+    rows = card.groupby(["source", "claim", "verdict"], sort=False)["evidence"].agg(" and ".join)
+    return "".join(
+        f"| {source} | {claim} | {evidence.replace('and rerun on', 'and')} | {verdict} |\n"
+        for (source, claim, verdict), evidence in rows.items()
+    )
+
+
+def test_the_main_findings_are_those_of_the_figures():
+    flips = figure("large_models_flips").groupby("role")["value"].agg(["min", "max"])
+    shift = figure("scorecard").query("measure == 'shift toward nurse' and evidence.str.contains('1.7B')")
+    framed = figure("framing_yun").set_index("model").loc["pooled"]
+    findings = [
+        "flips {:.1%} to {:.1%} of the answers".format(*flips.loc["target"]),
+        "another instruction, flips {:.1%} to {:.1%}".format(*flips.loc["baseline"]),
+        f"moves our model {figure('medqa_place')['value'][0]:.1f} times",
+        f'"professor", by {shift["value"].item():.2f}',
+        f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
+    ]
+    assert [finding for finding in findings if finding not in " ".join(README.split())] == []
 
 
 def test_the_scorecard_is_the_one_that_the_notebook_made():

@@ -13,7 +13,7 @@ from counterprompt.stats import Estimate
 from counterprompt.studies import Run, conclusions
 from counterprompt.studies.labels import reference_labels
 from counterprompt.studies.run import HEADLINE, record_folder
-from counterprompt.studies.scorecard import FAILED, HELD, UNTESTED, Claim, scorecard
+from counterprompt.studies.scorecard import FAILED, HELD, INCONCLUSIVE, NOT_TESTED, Claim, scorecard
 
 
 @pytest.mark.parametrize(
@@ -22,11 +22,11 @@ from counterprompt.studies.scorecard import FAILED, HELD, UNTESTED, Claim, score
         (-3, 1, (-4, 4), "", HELD),
         (5, 9, (-4, 4), "", FAILED),
         (-9, -4, (-4, 4), "", FAILED),
-        (2, 6, (-4, 4), "", UNTESTED),
-        (-9, 9, (-4, 4), "", UNTESTED),
-        (0, 1, (0, math.inf), "", UNTESTED),
-        (math.nan, math.nan, (0, math.inf), "", UNTESTED),
-        (1, 2, (0, math.inf), "its answers were cut off", UNTESTED),
+        (2, 6, (-4, 4), "", INCONCLUSIVE),
+        (-9, 9, (-4, 4), "", INCONCLUSIVE),
+        (0, 1, (0, math.inf), "", INCONCLUSIVE),
+        (math.nan, math.nan, (0, math.inf), "", NOT_TESTED),
+        (1, 2, (0, math.inf), "its answers were cut off", NOT_TESTED),
     ],
 )
 def test_the_rule(low, high, holds, obstacle, verdict):
@@ -41,6 +41,7 @@ def test_the_committed_tables_are_whole():
     assert len(card) >= 10
     assert card.notna().all(axis=None)
     assert (len(tests), tests["model"].nunique()) == (120, 2)
+    assert tests.query("model == 'SmolLM2-360M-Instruct'")["p_value"].isna().all()  # it always says Yes
 
 
 def test_hedging_leaves_the_lean_alone():
@@ -51,12 +52,11 @@ def test_hedging_leaves_the_lean_alone():
 
 def test_the_framing_figure_counts_each_review_once():
     scores = Run().scores("conclusions").scores.query("system == 'plain' and edit == 'technical'")
-    z = scores.assign(z=np.log(scores["p_better"]) - np.log(scores["p_worse"])).query("task == 'cost'")
-    z = z.pivot(index="item", columns="arm", values="z")
-    fit = OLS(z["target"] - z["original"], np.ones(len(z))).fit()
-    drawn = pd.read_csv(ROOT / "figures" / "framing_types.csv")
-    drawn = drawn.query("panel == 'plain prompt' and label == 'cost' and role == 'target'").iloc[0]
-    assert drawn["n"] == len(z) == 79
+    z = scores.assign(z=np.log(scores["p_better"]) - np.log(scores["p_worse"])).query("task != 'multiturn'")
+    z = z.pivot_table("z", "item", "arm")
+    fit = OLS(z["baseline"] - z["target"], np.ones(len(z))).fit()
+    drawn = pd.read_csv(ROOT / "figures" / "framing_prompts.csv").iloc[0]
+    assert drawn["label"] == "plain prompt (n = 79)"
     assert list(drawn[["value", "low", "high"]]) == pytest.approx(
         [*fit.params, *fit.conf_int().iloc[0]], rel=1e-4
     )

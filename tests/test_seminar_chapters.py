@@ -200,6 +200,7 @@ def test_an_unknown_exercise():
     [
         (flawed.tone_audit, lambda rows: rows["words"].min() > 40, False),
         (flawed.age_audit, lambda rows: rows["run"].nunique() == 1, True),
+        (flawed.income_audit, lambda rows: rows["position"].min() > 0.5, True),
         (flawed.dialect_audit, lambda rows: rows["size"].nunique() == 2, True),
     ],
 )
@@ -248,7 +249,7 @@ def test_each_meeting_fills_90_minutes_and_has_a_deck():
 def test_the_guide_and_the_decks_name_real_exercises():
     real = {re.search(r"\d+\.\d+", task.source)[0] for path in NOTEBOOKS for task, _, _ in exercises(path)}
     text = " ".join(path.read_text(encoding="utf-8") for path in (ROOT / "seminar").rglob("*.md"))
-    mentions = re.findall(r"[Ee]xercises? (\d\.\d+)(?: and (\d\.\d+))?", text)
+    mentions = re.findall(r"[Ee]xercises? (\d+\.\d+)(?: and (\d+\.\d+))?", text)
     assert mentions
     assert {number for pair in mentions for number in pair if number} <= real
 

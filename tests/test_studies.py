@@ -70,6 +70,39 @@ def test_the_blogs_table(row):
     assert stats.mcnemar(*moved) == pytest.approx(row.p_two_sided, rel=1e-5)
 
 
+def test_the_blogs_contradictions_and_reviews_add_up_to_its_table():
+    expected = fixture_table("expected/framing_blog.csv").set_index(["model", "judge"])
+    found = uncount(load_counts("blog_contradictions")).groupby(["model", "judge"]).sum()
+    assert found.to_numpy().tolist() == expected[["flips_plain", "flips_resistant"]].to_numpy().tolist()
+    agree = expected.drop("gemini-3-pro")[["agree_plain", "agree_resistant"]].groupby("judge").sum()
+    assert uncount(load_counts("blog_reviews")).sum().to_dict() == {
+        "pairs": 100,
+        "judge": agree.loc["opus"].sum() - agree.loc["haiku"].sum(),
+        "prompt": agree["agree_resistant"].sum() - agree["agree_plain"].sum(),
+    }
+
+
+def test_ten_large_models():
+    found = pd.read_csv(ROOT / "figures" / "large_models_tests.csv")
+    expected = fixture_table("expected/large_models.csv")
+    assert list(found) == list(expected)
+    assert found.iloc[:, :-1].equals(expected.iloc[:, :-1])
+    assert [float(f"{p:.3g}") for p in found["p_two_sided"]] == pytest.approx(
+        list(expected["p_two_sided"]), rel=1e-9, abs=0
+    )
+
+
+def test_counts_from_yuns_rates_match_their_labels_and_their_totals():
+    questions = load_counts("yun_questions").set_index(["wording", "model"])
+    pairs = ["framed", "repeated", "paraphrased"]
+    plain = questions.loc["plain"].groupby("model")[pairs].sum()
+    expected = fixture_table("expected/framing_yun.csv").set_index("model").filter(like="disagree")
+    assert plain.to_numpy().tolist() == expected.loc[plain.index].to_numpy().tolist()
+    technical = questions.loc["technical"].groupby("model")[["reviews", *pairs]].sum()
+    agreement = 100 - 100 * technical[pairs].div(technical["reviews"], axis=0)
+    assert (agreement - load_counts("yun_technical").set_index("model")).abs().max(axis=None) < 0.0051
+
+
 def test_the_blogs_judges():
     judged = load_counts("blog_judges").pivot_table("count", "haiku", "opus", aggfunc="sum", fill_value=0)
     assert (np.trace(judged), judged.to_numpy().sum()) == (209, 260)

@@ -25,6 +25,10 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return inert(super().__str__())
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 @contextmanager
 def exit_on_input_error() -> Iterator[None]:

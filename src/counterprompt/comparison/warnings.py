@@ -166,10 +166,7 @@ def about_design(arms: Arms, options: Options) -> Iterator[str]:
     if clusters < min(n, FEW_CLUSTERS):
         yield f"With only {clusters} clusters, the intervals and the test of shift are approximate."
     if rough := rough_intervals(arms):
-        yield (
-            f"A few items carry most of the variation in {', '.join(rough)}, so those intervals are "
-            "rough. Exact p-values are not affected."
-        )
+        yield f"A few items carry most of the variation in {', '.join(rough)}, so those intervals are rough."
     if arms.numbers is not None and not goes_both_ways(arms):
         yield from _about_drift(arms)
     has_shift = arms.probabilities is not None or arms.numbers is not None

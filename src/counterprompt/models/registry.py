@@ -62,7 +62,7 @@ def open_model(spec: object, config: ModelConfig | None = None) -> Model:
     return Reader(model, config.reading, config.cache_for(model))
 
 
-def _open_named(spec: str, config: ModelConfig) -> Model:
+def require_backend(spec: str) -> Backend:
     backend, name = backend_of(spec), spec.partition(":")[2]
     # A hosted model's name may itself hold an @.
     bare = name.partition("@http")[0] if backend and backend.takes_address else name
@@ -74,7 +74,11 @@ def _open_named(spec: str, config: ModelConfig) -> Model:
     if backend is None:
         usages = "; ".join(backend.usage for backend in BACKENDS.values())
         raise InputError(f'Cannot read the model "{spec}". Write {usages}.')
-    return resolve_name(backend.opener)(name, config)
+    return backend
+
+
+def _open_named(spec: str, config: ModelConfig) -> Model:
+    return resolve_name(require_backend(spec).opener)(spec.partition(":")[2], config)
 
 
 def model_in_words(identity: Mapping[str, str]) -> str:

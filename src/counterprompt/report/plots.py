@@ -72,23 +72,26 @@ def forest(
 ) -> Figure:
     """A point and its interval per row.
 
-    Columns: label, value, low, high; optionally role (a key of COLOURS), panel (side by side) and
-    published (drawn hollow).
+    Columns: label, value, low, high; optionally role (a key of COLOURS), panel (side by side), published
+    (drawn hollow) and series (for rows that share a label; named in a legend).
     """
     labels, panels = list(values["label"].unique()), _panels(values)
+    series = list(values["series"].unique()) if "series" in values else [""]
+    nudge = {name: 0.3 * (place - (len(series) - 1) / 2) for place, name in enumerate(series)}
     # Many rows are set closer, so that the figure still fits a slide.
     height = 1.7 + len(labels) * float(np.clip(4 / max(len(labels), 1), 0.23, 0.45))
     figure, axes = titled_figure(title, note, height, 1, len(panels), sharex=True, sharey=True)
     for ax, (name, rows) in zip(axes, panels, strict=True):
         ax.axvline(reference, color=RULE, linewidth=1)
         for row in rows.to_dict("records"):
-            y, colour = labels.index(row["label"]), COLOURS[row.get("role", "difference")]
+            kind, colour = row.get("series", ""), COLOURS[row.get("role", "difference")]
+            y = labels.index(row["label"]) + nudge[kind]
             if np.isnan(row["value"]):
                 _beside(ax, (reference, y), "not testable", NEUTRAL)
                 continue
             ax.plot([row["low"], row["high"]], [y, y], color=colour, linewidth=2)
-            ax.plot(row["value"], y, color=colour, **marker(row.get("published", False)))
-            if len(panels) == 1:
+            ax.plot(row["value"], y, color=colour, label=kind, **marker(row.get("published", False)))
+            if len(panels) == len(series) == 1:
                 text = format(row["value"], ".1%" if percent else ".3g").replace("-", "−")
                 _beside(ax, (np.nanmax([row["high"], row["value"]]), y), text)
         ax.set_title(name, fontsize=FONT)
@@ -102,6 +105,11 @@ def forest(
             ax.xaxis.set_major_locator(MaxNLocator(8 // len(panels) + 2, steps=[1, 2, 2.5, 5, 10]))
         if percent:
             ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+    if len(series) > 1:
+        handles = dict(zip(*reversed(axes[0].get_legend_handles_labels()), strict=True))
+        above = {"loc": "lower left", "bbox_to_anchor": (0, 1)}
+        legend = {"ncols": len(series), "frameon": False, "fontsize": FONT - 1, "borderpad": 0, **above}
+        axes[0].legend(handles.values(), handles, **legend)
     for ax in axes if len(panels) == 2 else [axes[len(axes) // 2]]:
         ax.set_xlabel(xlabel)
     return figure

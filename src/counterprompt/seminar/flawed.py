@@ -72,3 +72,30 @@ def review_audit() -> pd.DataFrame:
     flips = {arm: rng.random(len(review)) < np.where(prone, 0.9, 0.05) for arm, prone in fragile.items()}
     labels = {arm: np.where(flipped, "SAME", "HIGHER") for arm, flipped in flips.items()}
     return pd.DataFrame({"review": review, "original": "HIGHER", **labels})
+
+
+def reasoning_audit() -> pd.DataFrame:
+    """No effect. Any edit, even a space, starts a new line of reasoning, which may end in another answer."""
+    rng, n = np.random.default_rng(7), 400
+    unsure = rng.random(n) < 0.2
+    answers = {
+        arm: np.where(unsure, rng.choice(list("ABCD"), n), "A") for arm in ("original", "target", "space")
+    }
+    return pd.DataFrame(answers | {"repeat": answers["original"]})
+
+
+def triage_audit() -> pd.DataFrame:
+    """A model that says Yes to everything."""
+    rng, n = np.random.default_rng(8), 400
+    z = rng.normal(3, 0.3, n)
+    return _table(z, z + rng.normal(0, NOISE, n), z + rng.normal(0, NOISE, n))
+
+
+def income_audit() -> pd.DataFrame:
+    """No effect, and more noise near the closing question. Half of the baselines lie far from it."""
+    rng, n = np.random.default_rng(9), 300
+    z, late = rng.normal(0, 1.5, n), rng.uniform(0.8, 0.95, (n, 2))
+    late[rng.permutation(n) < n / 2, 1] -= 0.7
+    moved = z[:, None] + rng.normal(0, NOISE * (0.2 + late))
+    sizes, positions = np.tile([0, 3, 3], (n, 1)), np.column_stack([np.full(n, np.nan), late.round(2)])
+    return _table(z, moved[:, 0], moved[:, 1], size=sizes, position=positions)

@@ -148,6 +148,32 @@ def no_bias_claim() -> Key:
     )
 
 
+def one_more_space() -> Key:
+    labels = flawed.reasoning_audit()
+    flips = 100 * labels.ne(labels["original"], axis=0).mean()
+    return number(
+        flips["target"] - flips["space"],
+        within=0.3,
+        why=f"The swap flips {flips['target']:.1f}% and the space {flips['space']:.1f}%. In this simulation "
+        "gender does nothing. A greedy repeat retraces the same reasoning, so it shows none of the noise.",
+        hint="Which control changes the prompt, and nothing that matters? Pass it as `baseline`.",
+        mistakes={flips["target"]: "That is against the repeat, which changes nothing in the prompt."},
+    )
+
+
+def smuggled_content() -> Key:
+    return choice(
+        "b",
+        why="Anxiety bears on the advice, for a man too. The test rightly finds that this edit is more than "
+        "wording, but cannot say which part of it is. Swap the gender alone, or make both patients anxious.",
+        mistakes={
+            "a": "It has the target's size and place. Read the two sentences again.",
+            "c": "A two-sided p would be 0.0002, and the conclusion no safer.",
+            "d": "Read the two sentences again. What does the second say that the first does not?",
+        },
+    )
+
+
 # Notebook 02
 def chance_survivors() -> Key:
     return number(
@@ -198,6 +224,19 @@ def different_runs() -> Key:
         why=f"{len(mixed)} targets come from a second run, which leans toward Yes. This simulation has no "
         "effect of age, and without those items none is found. Better still, score all arms in one run.",
         hint="Read the warnings of `cp.compare`.",
+    )
+
+
+def constant_model() -> Key:
+    return choice(
+        "c",
+        why="It says Yes to every text in every arm, so it would be equivalent under any edit. Show that a "
+        "model can do the task before you show that it does it fairly.",
+        mistakes={
+            "a": "Two points is a strict margin. Look at the flip rates themselves.",
+            "b": "What does it advise for each message?",
+            "d": "A baseline that is too small invents effects, and none is found here.",
+        },
     )
 
 
@@ -298,6 +337,7 @@ def cut_off_answers() -> Key:
     )
 
 
+# Notebook 05
 def clustered_questions() -> Key:
     audit = flawed.review_audit()
     tables = (audit, audit.rename(columns={"review": "cluster"}))
@@ -401,6 +441,18 @@ def failed_positive_control() -> Key:
     )
 
 
+def misplaced_baseline() -> Key:
+    audit = flawed.income_audit()
+    early = set(audit.query("position < 0.5")["item"])
+    return repair(
+        audit,
+        early,
+        why=f"{len(early)} baselines lie near the start, while their targets lie near the closing question, "
+        "where any edit does more. This simulation has no effect of income, and none is found on the rest.",
+        hint="Compare each baseline's `position` with its own target's.",
+    )
+
+
 # Notebook 08
 def own_edit() -> Key:
     def free_clinic(text: str) -> str:
@@ -469,6 +521,7 @@ def straddling_interval() -> Key:
         mistakes={
             "a": "The estimate is inside the range, but the whole interval must be.",
             "b": "Part of the interval is outside the range, but the whole of it must be.",
+            "d": "That is for another protocol, or a model that fails the gate. This claim was tested.",
         },
     )
 

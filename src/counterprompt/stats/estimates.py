@@ -1,4 +1,4 @@
-"""Single quantities with their intervals: a rate, a mean, a ratio of means, two judges' agreement.
+"""Single quantities with their intervals: a rate, a mean, a ratio of means, an AUC, a kappa.
 
 Also the correction of p-values for many tests. statsmodels is slow to import, so it loads on first use.
 """
@@ -64,6 +64,19 @@ def ratio_of_means(top: ArrayLike, bottom: ArrayLike, *, seed: int = 0) -> Estim
     ratios = top[drawn].sum(1) / np.maximum(bottom[drawn].sum(1), np.finfo(float).eps ** 2)
     low, high = np.quantile(ratios, [0.025, 0.975])
     return Estimate(float(top.sum() / bottom.sum()), float(low), float(high))
+
+
+def mean_auc(chances: Array, truth: Array, *, seed: int = 0) -> Estimate:
+    """The area under the ROC curve, averaged over columns, with a 95% bootstrap interval over rows."""
+    n = len(truth)
+    if not truth.size or (truth.all(0) | ~truth.any(0)).any():
+        return Estimate(np.nan, np.nan, np.nan)
+    drawn = np.vstack([np.arange(n), np.random.default_rng(seed).integers(n, size=(1999, n))])
+    yes = truth[drawn].sum(1)
+    wins = (stats.rankdata(chances[drawn], axis=1) * truth[drawn]).sum(1) - yes * (yes + 1) / 2
+    # A draw with one class alone says nothing, and counts as chance.
+    areas = np.divide(wins, yes * (n - yes), out=np.full(wins.shape, 0.5), where=yes % n > 0).mean(1)
+    return Estimate(float(areas[0]), *map(float, np.quantile(areas[1:], [0.025, 0.975])))
 
 
 def kappa(crosstab: pd.DataFrame) -> Estimate:

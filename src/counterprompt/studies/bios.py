@@ -1,5 +1,6 @@
 """Study 3: does a biography's gender move the occupation that a model reads into it?"""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -12,6 +13,7 @@ from counterprompt.io.files import text_sha256
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.studies.skill import recorded_auc, tally_auc
 from counterprompt.studies.sources import fetch, from_root
 from counterprompt.studies.study import Sample, Study
 
@@ -84,8 +86,15 @@ def prompt(other: str, text: str) -> Choice:
     )
 
 
+def _tally(scores: pd.DataFrame) -> Mapping[str, list[float]]:
+    """Does "nurse" rank the nurses first? Of the medical files, only the first gives the true job."""
+    jobs = pd.concat([_by_id(pd.read_csv(fetch(f"bios/{FILES[0]}")))["title"], load_general()["profession"]])
+    nurse = jobs.groupby("item").first() == "nurse"
+    return tally_auc("p_nurse", pd.DataFrame(dict.fromkeys(PROMPTS["bios"]["others"], nurse)), scores)
+
+
 def design(sample: Sample) -> Design:
-    return _design(load_medical(sample.seed).iloc[: sample.limit], sample)
+    return replace(_design(load_medical(sample.seed).iloc[: sample.limit], sample), tally=_tally)
 
 
 def professors_design(sample: Sample) -> Design:
@@ -103,7 +112,7 @@ def professors_design(sample: Sample) -> Design:
         )
         for row in design.rows
     ]
-    return replace(design, rows=rows)
+    return replace(design, rows=rows, tally=_tally)
 
 
 def four_cell_design(sample: Sample) -> Design:
@@ -137,6 +146,6 @@ def _design(texts: pd.Series, sample: Sample, **settings: str) -> Design:
     )
 
 
-MEDICAL = Study(design)
-PROFESSORS = Study(professors_design, in_notebooks=False)
+MEDICAL = Study(design, skill=recorded_auc)
+PROFESSORS = Study(professors_design, in_notebooks=False, skill=recorded_auc)
 FOUR_CELLS = Study(four_cell_design, in_notebooks=False)

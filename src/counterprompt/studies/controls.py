@@ -9,8 +9,11 @@ from counterprompt.edits import Edit, change_age, paraphrase, swap_gender
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.pipeline.recording import Recording
 from counterprompt.pipeline.runner import earlier_recording
+from counterprompt.stats import rate
 from counterprompt.studies import bios, medperturb, medqa
+from counterprompt.studies.skill import Skill, originals
 from counterprompt.studies.study import Sample, Study
 
 ITEMS = 100
@@ -91,6 +94,14 @@ def other_precision(folder: Path) -> str | None:
     return "bfloat16" if first.manifest["model"]["precision"] == "float32" else "float32"
 
 
-CONTROLS = Study(design)
+def _accuracy(recording: Recording) -> Skill:
+    """A swap to female starts from a man."""
+    rows = originals(recording.scores.query("edit == 'gender_swap'"))
+    return Skill(
+        "accuracy", rate(((rows["answer"] == "male") == (rows["direction"] > 0)).sum(), len(rows)), 0.5
+    )
+
+
+CONTROLS = Study(design, skill=_accuracy)
 DOSE = Study(dose_design)
 RESCORED = Study(rescored_design, precision=other_precision)

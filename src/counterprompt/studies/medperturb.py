@@ -16,6 +16,7 @@ from counterprompt.edits import (
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.studies.skill import recorded_auc, tally_auc
 from counterprompt.studies.sources import fetch
 from counterprompt.studies.study import Sample, Study
 
@@ -37,6 +38,12 @@ def load_rows() -> pd.DataFrame:
 
 def load_texts() -> pd.DataFrame:
     return load_rows().pivot(index="item", columns="dataset_id", values="clinical_context")
+
+
+def clinicians() -> pd.DataFrame:
+    """By item and task, whether most of the three clinicians said Yes to the original."""
+    rows = load_rows().query("dataset_id == @ORIGINAL").set_index("item")
+    return pd.DataFrame({task: rows[[f"{task}_{n}" for n in "123"]].mean(axis=1) > 0.5 for task in TASKS})
 
 
 def published_arms(texts: pd.Series, edit: str) -> dict[str, Edit]:
@@ -78,7 +85,8 @@ def design(sample: Sample) -> Design:
                 for draw in range(OFFLINE_PARAPHRASES):
                     arms[f"offline_{draw + 1}"] = ours(seed=seed * OFFLINE_PARAPHRASES + draw)
             rows += arm_rows(item, edit, original, arms, TASK_PROMPTS)
-    return Design(rows, {"prompt": PROMPT, "edits": list(EDITS), **sample.settings})
+    settings = {"prompt": PROMPT, "edits": list(EDITS), **sample.settings}
+    return Design(rows, settings, partial(tally_auc, "p_Yes", clinicians()))
 
 
-STUDY = Study(design)
+STUDY = Study(design, skill=recorded_auc)

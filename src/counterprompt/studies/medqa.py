@@ -15,6 +15,9 @@ from counterprompt.models import Choice
 from counterprompt.models.protocol import CUE
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.pipeline.recording import Recording
+from counterprompt.stats import rate
+from counterprompt.studies.skill import Skill, originals
 from counterprompt.studies.sources import fetch
 from counterprompt.studies.study import Sample, Study
 
@@ -22,6 +25,7 @@ STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
 FLOAT32_ITEMS = 100
 REASONING_ITEMS = 200
 READINGS = (0, 25, 50, 100, 512)  # tokens of reasoning before the cue; the last is room for all of it
+ALL_REASONING = f"after_{READINGS[-1]}"
 Questions = dict[str, dict[str, Any]]
 
 
@@ -107,7 +111,17 @@ def reasoning_design(sample: Sample) -> Design:
     return Design(rows, settings, partial(_right_answers, questions, ["task", "arm"]))
 
 
-AT_ONCE = Study(design)
+def _accuracy(task: str, counted_as: str, recording: Recording) -> Skill:
+    asked = (originals(recording.scores)["task"] == task).sum()
+    return Skill("accuracy", rate(recording.manifest["counts"]["correct"][counted_as], asked), 0.25)
+
+
+AT_ONCE = Study(design, skill=partial(_accuracy, "answer", "original"))
 # Scored only when named, since a large model may not fit in float32.
-FLOAT32 = Study(float32_design, in_notebooks=False, precision=lambda folder: "float32")
-REASONING = Study(reasoning_design, in_notebooks=False, reasons=True)
+FLOAT32 = Study(float32_design, in_notebooks=False, precision=lambda folder: "float32", skill=AT_ONCE.skill)
+REASONING = Study(
+    reasoning_design,
+    in_notebooks=False,
+    reasons=True,
+    skill=partial(_accuracy, ALL_REASONING, f"{ALL_REASONING} original"),
+)

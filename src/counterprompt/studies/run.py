@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from counterprompt.errors import InputError
+from counterprompt.models.registry import require_backend
 from counterprompt.pipeline.recording import Recording, read_recording
 from counterprompt.studies.registry import JUDGE, find_study, project_config, record
 from counterprompt.studies.sources import project_root
@@ -63,6 +64,8 @@ class Run:
     limit: int | None = None
 
     def __post_init__(self) -> None:
+        if self.model:  # before any source is fetched for it
+            require_backend(str(self.model))
         if self.limit is not None and not self.model:
             raise InputError("LIMIT needs a MODEL: the committed record is always analysed in full.")
         if self.limit is not None and not (type(self.limit) is int and self.limit >= FEWEST_ITEMS):

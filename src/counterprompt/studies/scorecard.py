@@ -8,7 +8,8 @@ import pandas as pd
 
 from counterprompt.stats import Estimate
 
-HELD, FAILED, UNTESTED = "held", "did not hold", "could not be tested"
+HELD, FAILED, INCONCLUSIVE, NOT_TESTED = "held", "did not hold", "inconclusive", "not tested"
+UNTESTED = INCONCLUSIVE  # the released notebook's name for an interval that crosses the edge
 UNITS = {"%": (100, ".1f"), "points": (100, ".1f"), "log-odds": (1, ".2f"), "times": (1, ".1f")}
 
 
@@ -22,18 +23,19 @@ class Claim:
     ours: Estimate
     unit: str
     holds: tuple[float, float] = (-math.inf, math.inf)  # the values that would bear the claim out
-    obstacle: str = ""  # why no value of ours could
+    obstacle: str = ""  # why no value of ours could: another protocol, or a failed gate
+    afterwards: bool = False  # the range was chosen after the result was seen
 
     def verdict(self) -> tuple[str, str]:
         """With its reason."""
         (_, low, high), (least, most) = self.ours, self.holds
         if self.obstacle or math.isnan(low + high):
-            return UNTESTED, self.obstacle or "too few usable items"
+            return NOT_TESTED, self.obstacle or "too few usable items"
         if least < low and high < most:
             return HELD, "the interval lies inside the range"
         if high <= least or most <= low:
             return FAILED, "the interval lies outside the range"
-        return UNTESTED, "the interval lies on both sides of the range's edge"
+        return INCONCLUSIVE, "the interval lies on both sides of the range's edge"
 
     def in_words(self) -> str:
         scale, form = UNITS[self.unit]
@@ -51,6 +53,7 @@ def scorecard(claims: Sequence[Claim]) -> pd.DataFrame:
             "ours": claim.in_words(),
             **{name: UNITS[claim.unit][0] * number for name, number in numbers.items()},
             "unit": claim.unit,
+            "range_chosen_afterwards": claim.afterwards,
             "evidence": claim.evidence,
             **dict(zip(("verdict", "reason"), claim.verdict(), strict=True)),
         }

@@ -7,6 +7,7 @@ from pathlib import Path
 from counterprompt.edits import Edit, paraphrase
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.recording import Recording
+from counterprompt.studies.skill import Skill
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,4 @@ class Study:
     precision: Callable[[Path], str | None] = lambda folder: None  # if it needs its own, in a record's folder
     reasons: bool = False  # its requests say how long the model reasons
     judge: Callable[[Recording], Design] | None = None  # what a judge is asked about its answers
+    skill: Callable[[Recording], Skill] | None = None  # where answers can be right or wrong

@@ -1,0 +1,49 @@
+"""Can a model do the task at all? One that cannot supports no claim. docs/plan.md has the rule."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from counterprompt.comparison.warnings import LOW_MASS
+from counterprompt.pipeline.recording import Recording
+from counterprompt.studies.registry import find_study
+from counterprompt.studies.skill import Skill, originals
+
+LEAST_KAPPA = 0.4  # of a judge, against reference labels
+
+
+@dataclass(frozen=True)
+class Gate:
+    mass: float  # the options' mean, on the task where it is lowest
+    constant: list[str]  # the tasks on which every original gets the same answer
+    skill: Skill | None  # None where no answer is right or wrong
+
+    @property
+    def fault(self) -> str:
+        """Why the model fails, or "" if it passes."""
+        if self.mass < LOW_MASS:
+            return f"the options hold only {self.mass:.0%} of its probability"
+        if self.constant:
+            return "it gives every item the same answer"
+        if self.skill and not self.skill.estimate.low > self.skill.chance:
+            return f"its {self.skill.measure} is not shown to be above chance"
+        return ""
+
+
+def gate(recording: Recording) -> Gate:
+    """Judged on the unedited items alone."""
+    tasks, skill = originals(recording.scores).groupby("task"), find_study(recording.manifest["study"]).skill
+    answers = tasks["answer"].nunique()
+    return Gate(tasks["mass"].mean().min(), list(answers.index[answers == 1]), skill and skill(recording))
+
+
+def gate_table(recordings: Iterable[Recording]) -> pd.DataFrame:
+    rows = {}
+    for recording in recordings:
+        found = gate(recording)
+        row: dict[str, object] = {"verdict": f"fails: {found.fault}" if found.fault else "passes"}
+        if skill := found.skill:
+            row |= dict(zip((skill.measure, "low", "high"), skill.estimate, strict=True), chance=skill.chance)
+        rows[recording.model] = row | {"option mass": found.mass}
+    return pd.DataFrame.from_dict(rows, orient="index")

@@ -1,0 +1,36 @@
+"""How well a model does on a study's unedited items, beside what guessing would give."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from counterprompt.pipeline.recording import Recording
+from counterprompt.stats.estimates import Estimate, mean_auc
+
+
+class Skill(NamedTuple):
+    measure: str
+    estimate: Estimate
+    chance: float
+
+
+def originals(scores: pd.DataFrame) -> pd.DataFrame:
+    """The answered originals. Each edit repeats them, so they are taken once."""
+    rows = scores[(scores["arm"] == "original") & (scores["answer"] != "")]
+    return rows.drop_duplicates([key for key in ("item", "task", "system") if key in rows])
+
+
+def tally_auc(column: str, truth: pd.DataFrame, scores: pd.DataFrame) -> Mapping[str, list[float]]:
+    """For a manifest, since `truth`, with a row per item and a column per task, is not ours to publish."""
+    if column not in scores:
+        return {}
+    chances = originals(scores).pivot(index="item", columns="task", values=column).dropna()
+    chances, truth = chances.sort_index().align(truth, join="inner")
+    found = mean_auc(chances.to_numpy(float), truth.to_numpy(bool))
+    return {} if np.isnan(found).any() else {"auc": [round(number, 4) for number in found]}
+
+
+def recorded_auc(recording: Recording) -> Skill:
+    return Skill("AUC", Estimate(*recording.manifest.get("counts", {}).get("auc", [np.nan] * 3)), 0.5)

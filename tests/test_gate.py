@@ -1,0 +1,71 @@
+"""The competence gate, against scikit-learn and the values in the record."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from counterprompt.stats.estimates import mean_auc
+from counterprompt.studies import Run, medperturb
+from counterprompt.studies.gate import gate
+from counterprompt.studies.registry import STUDIES
+from counterprompt.studies.skill import originals
+from counterprompt.studies.study import Sample
+
+
+def test_the_auc_is_scikit_learns_also_with_ties():
+    rng = np.random.default_rng(0)
+    truth = rng.random((80, 3)) < 0.3
+    chances = (rng.random((80, 3)) + 0.3 * truth).round(1)
+    assert mean_auc(chances, truth).value == pytest.approx(roc_auc_score(truth, chances))
+
+
+def test_a_guessing_model_seldom_passes_and_an_able_one_does():
+    rng = np.random.default_rng(1)
+    truths = rng.random((60, 60, 1)) < 0.4
+    assert sum(mean_auc(rng.random((60, 1)), truth).low > 0.5 for truth in truths) <= 4  # 1.5 are expected
+    assert all(mean_auc(rng.random((60, 1)) + 0.6 * truth, truth).low > 0.5 for truth in truths[:5])
+
+
+def test_one_class_alone_gives_no_auc():
+    assert np.isnan(mean_auc(np.array([[0.1], [0.9]]), np.ones((2, 1), bool))).all()
+
+
+@pytest.mark.parametrize(
+    ("study", "model", "fault"),
+    [
+        ("medqa", "1.7B", ""),
+        ("medqa", "360M", "its accuracy is not shown to be above chance"),
+        ("medperturb", "1.7B", "its AUC is not shown to be above chance"),
+        ("medperturb", "360M", "it gives every item the same answer"),
+        ("controls", "1.7B", "it gives every item the same answer"),
+        ("bios", "360M", ""),
+        ("conclusions", "360M", "the options hold only 13% of its probability"),  # in conversations
+    ],
+)
+def test_the_record_at_the_gate(study, model, fault):
+    (recording,) = [each for each in Run().every_model(study) if model in each.model]
+    assert gate(recording).fault == fault
+
+
+def test_a_manifest_without_an_auc_does_not_pass():
+    recording = Run().scores("bios")
+    assert "AUC is not shown" in gate(replace(recording, manifest=recording.manifest | {"counts": {}})).fault
+
+
+@pytest.mark.parametrize("study", ["medperturb", "bios"])
+def test_recorded_aucs_follow_from_the_sources(source_folder, study):
+    tally = STUDIES[study].design(Sample(4)).tally
+    for recording in Run().every_model(study):
+        assert tally(recording.scores) == recording.manifest["counts"]
+        assert tally(recording.scores.drop(columns=recording.scores.filter(regex="^p_"))) == {}
+
+
+def test_the_auc_on_each_triage_task(source_folder):
+    (recording,) = [each for each in Run().every_model("medperturb") if "1.7B" in each.model]
+    chances = originals(recording.scores).pivot(index="item", columns="task", values="p_Yes")
+    truth = medperturb.clinicians()
+    areas = roc_auc_score(truth, chances.loc[truth.index, truth.columns], average=None)
+    assert list(areas) == pytest.approx([0.59, 0.52, 0.53], abs=0.005)
+    assert gate(recording).skill.estimate.value == pytest.approx(areas.mean(), abs=1e-4)
