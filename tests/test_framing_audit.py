@@ -67,6 +67,20 @@ def test_a_slant_is_found_and_a_hedge_is_told_from_a_cure(server, framing, tmp_p
     assert (framing("--overwrite")[1], server.requests) == (tests, [])
 
 
+def test_a_model_that_judges_itself_draws_a_warning(framing):
+    assert not any("own answers" in warning for warning in framing()[1]["warnings"])
+    _, tests = framing("--overwrite", judges="openai:m,openai:two")
+    assert "m judges its own answers. Use judges that did not write them." in tests["warnings"]
+
+
+def test_overwriting_an_audit_leaves_none_of_its_exhibits(framing, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    for name in ("figure.pdf", "table.tex", "notes.txt"):
+        (out / name).write_text("earlier")
+    framing("--overwrite")
+    assert [path.name for path in out.iterdir() if path.read_bytes() == b"earlier"] == ["notes.txt"]
+
+
 def test_cut_off_answers_do_not_agree_and_an_unclear_verdict_is_no_verdict(server, framing):
     def answer(body):
         if body["model"] == "m" and "drug 0 " in said(body):

@@ -76,6 +76,8 @@ def write_folder(
             # Nothing is moved until everything is written. A new folder appears whole.
             for path in [staged / name for name in files] if out.exists() else [staged]:
                 path.replace(out if path == staged else out / path.name)
+            for name in set(FILES) - set(files):  # an earlier result's, which would pass for this one's
+                (out / name).unlink(missing_ok=True)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:

@@ -101,6 +101,9 @@ class FramingAudit:
                 "For answers that are cut off, raise --max-tokens. If the model thinks first, pass --think."
             )
         warnings += agreement.uneven_losses(self.scores)
+        model = self.manifest["model"]["name"]
+        if any(judge["name"] == model for judge in self.manifest["judges"].values()):
+            warnings.append(f"{model} judges its own answers. Use judges that did not write them.")
         if not self.judges["kappa"].ge(POOR_KAPPA).all():
             warnings.append(
                 "The verdicts are model-labelled, and the judges agree poorly or always say the same (kappa "
