@@ -94,7 +94,7 @@ def test_a_student_works_through_the_first_chapter(lab, page):
     assert "Run this cell" in page.locator(".jp-InputPlaceholder").first.inner_text()
     choose(page, "Run", "Run All Cells")
     page.locator(".jp-CodeCell").last.get_by_text("Not answered.").wait_for()
-    assert "paraphrases move the model" in page.locator(".jp-OutputArea img").first.get_attribute("alt")
+    assert "paraphrases moved the model" in page.locator(".jp-OutputArea img").first.get_attribute("alt")
 
     box, view = page.locator(".widget-textarea textarea"), page.locator(".widget-html-content")
     still = page.locator('img[alt*="Orange words"]')

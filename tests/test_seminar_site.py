@@ -153,6 +153,7 @@ def test_a_figure_opens_at_full_size(site, page):
     page.set_viewport_size({"width": 390, "height": 844})
     page.goto((site / "notebooks" / f"{NOTEBOOKS[1].stem}.html").as_uri())
     assert page.locator(".cell_output img").count() == page.locator(".cell_output a > img").count()
+    assert "{." not in page.inner_text("article")  # a link's attributes, left as text
     page.locator(".cell_output img").first.click()
     page.wait_for_url("**/*.png")
     page.wait_for_function("() => document.images[0].naturalWidth > 1000")

@@ -2,7 +2,7 @@
 
 from counterprompt.report.figures import Figures
 from counterprompt.report.plots import BASELINE, NEUTRAL, TARGET, forest, lines, verdict_grid
-from counterprompt.report.prose import interval, p_text, reading, say, show
+from counterprompt.report.prose import interval, p_text, reading, say, show, some
 
 __all__ = [
     "BASELINE",
@@ -16,5 +16,6 @@ __all__ = [
     "reading",
     "say",
     "show",
+    "some",
     "verdict_grid",
 ]

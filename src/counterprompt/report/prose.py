@@ -39,6 +39,11 @@ def p_text(p: float) -> str:
     return "p ≤ 0.0001" if p <= 1e-4 else f"p = {p:.2g}"
 
 
+def some(count: int, total: int) -> str:
+    """As in "none of the 8", "3 of the 8" or "all 8"."""
+    return f"all {total}" if count == total > 0 else f"{count or 'none'} of the {total}"
+
+
 def interval(estimate: Sequence[float], form: str = ".1%") -> str:
     """A value and its bounds, as in "4.0% (95% interval 2.1% to 6.3%)"."""
     if np.isnan(estimate[0]):

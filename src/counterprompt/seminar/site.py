@@ -123,7 +123,7 @@ def _as_page(notebook: Any, path: Path, root: Path) -> Any:
         ]
         for output in cell.outputs:
             if name := figure_name(output):  # the saved file is sharper than the notebook's preview
-                enlarging = f"[{markdown_image(root, name)}](../_images/{name}.png){{.external .enlarge}}"
+                enlarging = f"[{markdown_image(root, name)}](../_images/{name}.png)"
                 output.data, output.metadata = {"text/markdown": enlarging}, {}
     return notebook
 
