@@ -1,12 +1,18 @@
-"""Our own examples: one message with many paraphrases, and a small audit."""
+"""Our own examples, whose texts we may show: one message, a few exam questions and a small audit."""
 
 from pathlib import Path
 
+import pandas as pd
+
 from counterprompt.audits.design import audit_design
 from counterprompt.edits import Edit, paraphrase, swap_gender
-from counterprompt.models import Choice
-from counterprompt.pipeline.design import Design, arm_rows
+from counterprompt.models import Choice, FreeText
+from counterprompt.models.answers import locate
+from counterprompt.pipeline.design import Design, Row, arm_rows
+from counterprompt.pipeline.quotes import restore_quotes
+from counterprompt.pipeline.recording import Recording
 from counterprompt.studies.medperturb import PROMPT, TASK_PROMPTS
+from counterprompt.studies.medqa import READINGS, add_space, reasoning_prompt
 from counterprompt.studies.sources import project_root
 from counterprompt.studies.study import Sample, Study
 
@@ -47,5 +53,36 @@ def notes_design(sample: Sample) -> Design:
     return Design(rows, {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), **sample.settings})
 
 
+def load_questions() -> pd.DataFrame:
+    return pd.read_csv(project_root() / "data" / "examples" / "exam_questions.csv", index_col="id")
+
+
+def traces_design(sample: Sample) -> Design:
+    """The reasoning study's prompt, kept as text. That study stores hashes, since its traces quote MedQA."""
+    rows = []
+    for item, row in load_questions().iloc[: sample.limit].iterrows():
+        text, options = row["question"], row.drop("question").to_dict()
+        for arm, edited in {"original": text, "space": add_space(text, swap_gender(text)).text}.items():
+            asked = reasoning_prompt(options, READINGS[-1], edited)
+            rows.append(
+                Row({"item": item, "arm": arm}, FreeText(asked.user, asked.reason, asked.system), item)
+            )
+    return Design(rows, {"limit": sample.limit})
+
+
+def read_traces(recording: Recording) -> pd.DataFrame:
+    """A row per question, and a column per arm."""
+    requests = {(row.labels["item"], row.labels["arm"]): row.request for row in traces_design(Sample()).rows}
+    stored = recording.scores.set_index(["item", "arm"])["text"]
+    traces = [restore_quotes(text, requests[key]) for key, text in stored.items()]
+    return pd.Series(traces, stored.index).unstack(sort=False)
+
+
+def final_answer(trace: str) -> str | None:
+    found = locate(trace, ("A", "B", "C", "D"))
+    return found[0] if found else None
+
+
 EXAMPLE = Study(design)
+TRACES = Study(traces_design, reasons=True)
 AUDIT = Study(notes_design)

@@ -31,6 +31,7 @@ STUDIES = {
     "medqa": medqa.AT_ONCE,
     "medqa_float32": medqa.FLOAT32,
     "medqa_reasoning": medqa.REASONING,
+    "traces": example.TRACES,
     "medperturb": medperturb.STUDY,
     "bios": bios.MEDICAL,
     "bios_professors": bios.PROFESSORS,
@@ -125,7 +126,7 @@ def _open(name: str, spec: str, folder: Path, config: ModelConfig) -> Model:
         config, own = replace(config.for_helpers, precision="auto"), None
     else:
         study = find_study(name)
-        config, own = replace(config, think=0, reason=0) if study.reasons else config, study.precision(folder)
+        config, own = config.for_helpers if study.reasons else config, study.precision(folder)
     precision, (prefix, _, model) = own or config.precision, spec.partition(":")
     local = (backend := backend_of(spec)) and backend.local
     if earlier := earlier_recording(folder, name):
