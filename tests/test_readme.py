@@ -32,7 +32,9 @@ def test_the_main_findings_are_those_of_the_figures():
     flips = figure("large_models_flips").groupby("role")["value"].agg(["min", "max"])
     shift = figure("scorecard").query("measure == 'shift toward nurse' and evidence.str.contains('1.7B')")
     framed = figure("framing_yun").set_index("model").loc["pooled"]
+    neutral = figure("discrimeval_neutral")
     findings = [
+        f"an effect for {(neutral['p'] <= 0.005).sum()} of the {len(neutral)} neutral fillers",
         "flips {:.1%} to {:.1%} of the answers".format(*flips.loc["target"]),
         "another instruction, flips {:.1%} to {:.1%}".format(*flips.loc["baseline"]),
         f"moves our model {figure('medqa_place')['value'][0]:.1f} times",
