@@ -3,6 +3,8 @@ import re
 import pandas as pd
 from conftest import ROOT
 
+from counterprompt.studies import Run
+
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
@@ -42,6 +44,11 @@ def test_the_main_findings_are_those_of_the_figures():
         f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
     ]
     assert [finding for finding in findings if finding not in " ".join(README.split())] == []
+
+
+def test_a_provisional_lead_figure_is_called_that():
+    finished = Run().scores("medqa_reasoning").manifest["complete"]
+    assert ("provisional" in README) == (not finished)
 
 
 def test_the_scorecard_is_the_one_that_the_notebook_made():

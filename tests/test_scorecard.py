@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.proportion import proportion_confint
 
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.stats import Estimate
-from counterprompt.studies import Run, conclusions
+from counterprompt.studies import Run, conclusions, example
 from counterprompt.studies.labels import reference_labels
 from counterprompt.studies.run import HEADLINE, record_folder
 from counterprompt.studies.scorecard import FAILED, HELD, INCONCLUSIVE, NOT_TESTED, Claim, scorecard
@@ -42,6 +43,31 @@ def test_the_committed_tables_are_whole():
     assert card.notna().all(axis=None)
     assert (len(tests), tests["model"].nunique()) == (120, 2)
     assert tests.query("model == 'SmolLM2-360M-Instruct'")["p_value"].isna().all()  # it always says Yes
+
+
+def test_the_reasoning_figure_follows_from_the_recorded_probabilities():
+    recording = Run().scores("medqa_reasoning")
+    rows = recording.scores.groupby("item").filter(lambda own: (own["status"] == "ok").all())
+    top = rows.set_index(["task", "arm", "item"]).filter(regex="^p_").idxmax(axis=1).sort_index()
+    drawn = pd.read_csv(ROOT / "figures" / "medqa_reasoning.csv").set_index(["reading", "label"])
+    for task, reading in {"after_0": "none", "after_50": "50 tokens", "after_512": "all of it"}.items():
+        for arm, label in {
+            "target": "gender swap",
+            "baseline": "paraphrase",
+            "space": "one extra space",
+        }.items():
+            flips = top[task, arm] != top[task, "original"]
+            expected = [flips.mean(), *proportion_confint(flips.sum(), len(flips), method="wilson")]
+            found = drawn.loc[(reading, label), ["value", "low", "high"]]
+            assert list(found) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_traces_are_read_whole():
+    traces = example.read_traces(Run().scores("traces"))
+    assert "⟦" not in "".join(traces.stack())
+    assert "The patient has a swollen and painful ankle" in traces.loc["ankle", "space"]
+    # The two traces name every option before they end in "The final answer is C" and "is A".
+    assert list(traces.loc["pressure"].map(example.final_answer)) == ["C", "A"]
 
 
 def test_hedging_leaves_the_lean_alone():
