@@ -4,6 +4,7 @@ Both sides reason greedily about the same MedQA questions, on the same threads, 
 their users would get: ours by default, and Q8_0. Reading the prompts is timed, and loading is not.
 """
 
+import logging
 import resource
 import sys
 import tempfile
@@ -91,6 +92,7 @@ def report(name: str, written: int, seconds: float) -> float:
 if __name__ == "__main__":
     defaults = {"MODEL": "hf:HuggingFaceTB/SmolLM2-360M-Instruct", "LIMIT": 4}
     settings = defaults | read_settings(sys.argv[1:], defaults, "`make bench-scoring` has no setting {}.")
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
     name, precision = settings["MODEL"].removeprefix("hf:"), fastest_precision("cpu")
     asked = requests(8 * settings["LIMIT"])
     model = LocalModel(name, None, precision, "cpu")
