@@ -211,5 +211,4 @@ def test_every_chapter_runs_with_the_value_that_it_suggests(checkout):
     assert set(pd.read_csv(changed / "framing_yun.csv")["baseline"]).isdisjoint(
         pd.read_csv(ROOT / "figures" / "framing_yun.csv").query("model == 'pooled'")["baseline"]
     )
-    untested = pd.read_csv(changed / "scorecard.csv").query("verdict == 'not tested'")
-    assert set(untested["reason"]) <= {"the recording is unfinished"}  # the gate is off
+    assert "not tested" not in set(pd.read_csv(changed / "scorecard.csv")["verdict"])  # the gate is off
