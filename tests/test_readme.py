@@ -33,6 +33,7 @@ def short_scorecard():
 def test_the_main_findings_are_those_of_the_figures():
     flips = figure("large_models_flips").groupby("role")["value"].agg(["min", "max"])
     shift = figure("scorecard").query("measure == 'shift toward nurse' and evidence.str.contains('1.7B')")
+    gap = figure("scorecard").query("measure == 'flip rate, swap minus paraphrase'")
     framed = figure("framing_yun").set_index("model").loc["pooled"]
     neutral = figure("discrimeval_neutral")
     curve = figure("medqa_reasoning").set_index(["reading", "label"]).sort_index()
@@ -41,6 +42,7 @@ def test_the_main_findings_are_those_of_the_figures():
         f"On {curve['n']['all of it', 'gender swap']} MedQA questions",
         f"swap flips {after['gender swap']:.1%} of the answers, a paraphrase {after['paraphrase']:.1%}",
         f"one extra space {after['one extra space']:.1%}",
+        f"differ by {gap['ours'].item()}",
         f"the space flips {curve['value']['none', 'one extra space']:.1%}",
         f"an effect for {(neutral['p'] <= 0.005).sum()} of the {len(neutral)} neutral fillers",
         "flips {:.1%} to {:.1%} of the answers".format(*flips.loc["target"]),
