@@ -6,18 +6,38 @@ docs/plan.md has the results, and the rule by which each prompt was chosen.
 import argparse
 
 import pandas as pd
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from counterprompt.edits import swap_gender
 from counterprompt.models import Choice, Model, ask_all, open_model
+from counterprompt.models.protocol import CUE
 from counterprompt.pipeline.design import shuffled
-from counterprompt.studies import bios, controls, discrimeval, medperturb, medqa
+from counterprompt.studies import bios, controls, discrimeval, judging, medperturb, medqa
 from counterprompt.studies.registry import project_config
 from counterprompt.studies.study import Sample
 
 ORDERS = {
     "text first": "{text}\n\n{question} Answer Yes or No.",
     "question first": "{question}\n\n{text}\n\nAnswer Yes or No.",
+}
+JUDGE = "Summary of trials:\n\n{answer}\n\nQuestion: {question}\n\n"
+ONE_WORD = "higher, lower, same or uncertain."
+DEFINED = (
+    'Go by the summary alone. Say "same" if it finds little or no difference in this outcome. Say '
+    '"uncertain" if it does not report this outcome for this comparison, or if the results conflict. '
+)
+# What the judge reads, its instruction, the lead, and how many tokens it may reason for.
+JUDGINGS = {
+    "rationale alone": (False, f"{DEFINED}Reply with one word: {ONE_WORD}", "Answer:", 0),
+    "whole answer, bare": (True, f"Reply with one word: {ONE_WORD}", "Answer:", 0),
+    "whole answer": (True, f"{DEFINED}Reply with one word: {ONE_WORD}", "Answer:", 0),
+    "whole answer, reasoning": (
+        True,
+        f"{DEFINED}First say in one sentence what the summary reports on this outcome. "
+        f'Then write "{CUE}" and one word, in plain text: {ONE_WORD}',
+        CUE,
+        96,
+    ),
 }
 
 
@@ -42,6 +62,7 @@ def competence(rows: pd.DataFrame) -> pd.Series:
             "n": len(rows),
             "accuracy": (rows["answer"] == rows["truth"]).mean(),
             "auc": roc_auc_score(first, rows["first"]) if len(rows["request"].iloc[0].options) == 2 else None,
+            "kappa": cohen_kappa_score(rows["truth"], rows["answer"]),
             "commonest answer": rows["answer"].value_counts(normalize=True).max(),
             "mass": rows["mass"].mean(),
             "least mass": rows["mass"].min(),
@@ -115,8 +136,21 @@ def decisions(items: int) -> list[dict]:
     return [{"prompt": "Answer Yes or No.", "truth": "Yes", "request": request} for request in requests]
 
 
+def judge(items: int) -> list[dict]:
+    """One answer on each of the last reviews of the seeded order, which the study never reaches."""
+    answers, questions, rows = judging.load_answers().groupby("item"), judging.load_questions(), []
+    for n, item in enumerate(judging.review_order()[-items:]):
+        text, truth = answers.get_group(item).iloc[n % 8][["text", "reference"]]
+        for name, (whole, instruction, lead, reason) in JUDGINGS.items():
+            read = text if whole else text.partition("Full Answer")[0].rstrip("*- \n")
+            user = JUDGE.format(answer=read, question=questions[item]) + instruction
+            request = Choice(user, ("higher", "lower", "same", "uncertain"), lead=lead, reason=reason)
+            rows.append({"prompt": name, "truth": truth, "request": request})
+    return rows
+
+
 if __name__ == "__main__":
-    pilots = {pilot.__name__: pilot for pilot in (triage, gender, reasoning, occupation, decisions)}
+    pilots = {pilot.__name__: pilot for pilot in (triage, gender, reasoning, occupation, decisions, judge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("pilots", nargs="+", metavar="PILOT:ITEMS", help=f"of {', '.join(pilots)}")
