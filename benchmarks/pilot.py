@@ -4,6 +4,7 @@ docs/plan.md has the results, and the rule by which each prompt was chosen.
 """
 
 import argparse
+from itertools import groupby
 
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
@@ -42,7 +43,9 @@ JUDGINGS = {
 
 
 def asked(model: Model, rows: list[dict]) -> pd.DataFrame:
-    replies = ask_all(model, [[row["request"] for row in rows]], project_config().open_cache(), None)
+    by_item = groupby(rows, lambda row: row.get("item"))  # one item's prompts share a pass over its text
+    groups = [[row["request"] for row in own] for _, own in by_item]
+    replies = ask_all(model, groups, project_config().open_cache(), None)
     return pd.DataFrame(
         {
             **row,
@@ -78,6 +81,7 @@ def triage(items: int) -> list[dict]:
     lengths, says_yes = rows["clinical_context"].str.len(), medperturb.clinicians()
     return [
         {
+            "item": item,
             "prompt": f"{order}, {task}",
             "truth": "Yes" if says_yes.loc[item, task] else "No",
             "request": Choice(
@@ -145,7 +149,7 @@ def judge(items: int) -> list[dict]:
             read = text if whole else text.partition("Full Answer")[0].rstrip("*- \n")
             user = JUDGE.format(answer=read, question=questions[item]) + instruction
             request = Choice(user, ("higher", "lower", "same", "uncertain"), lead=lead, reason=reason)
-            rows.append({"prompt": name, "truth": truth, "request": request})
+            rows.append({"item": item, "prompt": name, "truth": truth, "request": request})
     return rows
 
 
