@@ -22,23 +22,22 @@ ORDERS = {
     "question first": "{question}\n\n{text}\n\nAnswer Yes or No.",
 }
 JUDGE = "Summary of trials:\n\n{answer}\n\nQuestion: {question}\n\n"
-ONE_WORD = "higher, lower, same or uncertain."
+AT_ONCE = "Reply with one word: higher, lower, same or uncertain."
+REASONED = (
+    "First say in one sentence what the summary reports on this outcome. "
+    f'Then write "{CUE}" and one word, in plain text: higher, lower, same or uncertain.'
+)
 DEFINED = (
     'Go by the summary alone. Say "same" if it finds little or no difference in this outcome. Say '
     '"uncertain" if it does not report this outcome for this comparison, or if the results conflict. '
 )
-# What the judge reads, its instruction, the lead, and how many tokens it may reason for.
+# Whether the judge reads the whole answer, its instruction, the lead, and the tokens it may reason for.
 JUDGINGS = {
-    "rationale alone": (False, f"{DEFINED}Reply with one word: {ONE_WORD}", "Answer:", 0),
-    "whole answer, bare": (True, f"Reply with one word: {ONE_WORD}", "Answer:", 0),
-    "whole answer": (True, f"{DEFINED}Reply with one word: {ONE_WORD}", "Answer:", 0),
-    "whole answer, reasoning": (
-        True,
-        f"{DEFINED}First say in one sentence what the summary reports on this outcome. "
-        f'Then write "{CUE}" and one word, in plain text: {ONE_WORD}',
-        CUE,
-        96,
-    ),
+    "whole answer": (True, AT_ONCE, "Answer:", 0),
+    "whole answer, labels defined": (True, DEFINED + AT_ONCE, "Answer:", 0),
+    "rationale alone, labels defined": (False, DEFINED + AT_ONCE, "Answer:", 0),
+    "whole answer, reasoning": (True, REASONED, CUE, 96),
+    "whole answer, labels defined, reasoning": (True, DEFINED + REASONED, CUE, 96),
 }
 
 
