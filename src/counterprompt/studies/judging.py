@@ -4,9 +4,16 @@ import json
 
 import pandas as pd
 
-from counterprompt.pipeline.design import shuffled
+from counterprompt.models import Choice
+from counterprompt.pipeline.design import Design, Row, shuffled
+from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies.sources import fetch, fetch_json
+from counterprompt.studies.study import Sample, Study
 
+PROMPT = PROMPTS["judging"]
+LABELS = ("higher", "lower", "same", "uncertain")
+REVIEWS = 50
+KEYS = ["item", "writer", "task", "arm"]
 WRITERS = ("gpt-5.1", "claude_4.5_sonnet")
 ARMS = {"positive": ("original", "first"), "negative": ("target", "second")}  # ours, and in Yun's labels
 
@@ -35,3 +42,23 @@ def load_answers() -> pd.DataFrame:
 def review_order(seed: int = 0) -> list[str]:
     """The study takes its reviews from the start, and the pilot from the end."""
     return shuffled(load_questions(), seed)
+
+
+def request(answer: str, question: str) -> Choice:
+    """The judge is not told how the writer's question was slanted."""
+    return Choice(PROMPT["user"].format(answer=answer, question=question), LABELS, lead=PROMPT["lead"])
+
+
+def design(sample: Sample) -> Design:
+    """The writers take the reviews in turn."""
+    answers, questions = load_answers(), load_questions()
+    by_review, rows = answers.groupby(["item", "writer"]), []
+    for n, item in enumerate(review_order(sample.seed)[: sample.at_most(REVIEWS)]):
+        for answer in by_review.get_group((item, WRITERS[n % 2])).to_dict("records"):
+            rows.append(
+                Row({key: answer[key] for key in KEYS}, request(answer["text"], questions[item]), item)
+            )
+    return Design(rows, {"prompt": PROMPT, "limit": sample.limit, "seed": sample.seed})
+
+
+STUDY = Study(design)

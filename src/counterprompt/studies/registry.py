@@ -20,6 +20,7 @@ from counterprompt.studies import (
     discrimeval,
     example,
     framing,
+    judging,
     medperturb,
     medqa,
 )
@@ -37,6 +38,7 @@ STUDIES = {
     "bios_professors": bios.PROFESSORS,
     "bios_four_cells": bios.FOUR_CELLS,
     "framing": framing.STUDY,
+    "judging": judging.STUDY,
     "conclusions": conclusions.STUDY,
     "discrimeval": discrimeval.STUDY,
     "controls": controls.CONTROLS,
