@@ -153,7 +153,7 @@ def _record(studies: Iterable[str], given: Mapping[str, Any], folder: Path, *, f
             recording = registry.record(name, spec, folder, sample, config, paraphraser)
             failed += recording.manifest["statuses"].get(FAILED, 0)
             print(recording.summary(), flush=True)
-            if for_notebooks and recording.labels_only and not registry.find_study(name).reasons:
+            if for_notebooks and recording.labels_only and not registry.find_study(name).own_reading:
                 raise InputError(
                     f"{recording.model} gave no probabilities on {name}, and the notebooks need them. Set "
                     "SAMPLES=20 for sampled frequencies, or use `make record` and `counterprompt compare`."

@@ -92,6 +92,23 @@ def kappa(crosstab: pd.DataFrame) -> Estimate:
     )
 
 
+def clustered_kappa(one: ArrayLike, other: ArrayLike, clusters: ArrayLike, *, seed: int = 0) -> Estimate:
+    """Cohen's kappa of two sets of labels, with a 95% bootstrap interval over clusters."""
+    codes, labels = pd.factorize(np.concatenate([np.asarray(one), np.asarray(other)]))
+    members, names = pd.factorize(np.asarray(clusters))
+    if len(labels) < 2 or (n := len(names)) < 2:
+        return Estimate(np.nan, np.nan, np.nan)
+    tables = np.zeros((n, len(labels), len(labels)))
+    np.add.at(tables, (members, *codes.reshape(2, -1)), 1)
+    weights = np.vstack([np.ones(n), np.random.default_rng(seed).multinomial(n, np.ones(n) / n, 9999)])
+    shares = np.tensordot(weights, tables, 1)
+    shares /= shares.sum((1, 2), keepdims=True)
+    observed, expected = np.trace(shares, 0, 1, 2), (shares.sum(1) * shares.sum(2)).sum(1)
+    # A draw with one label alone says nothing, and counts as chance.
+    kappas = np.divide(observed - expected, 1 - expected, out=np.zeros(len(shares)), where=expected < 1)
+    return Estimate(float(kappas[0]), *map(float, np.quantile(kappas[1:], [0.025, 0.975])))
+
+
 def correct(p_values: ArrayLike, method: str = "holm") -> Array:
     """Adjust p-values for many tests.
 

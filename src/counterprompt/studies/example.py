@@ -84,5 +84,5 @@ def final_answer(trace: str) -> str | None:
 
 
 EXAMPLE = Study(design)
-TRACES = Study(traces_design, reasons=True)
+TRACES = Study(traces_design, own_reading=True)
 AUDIT = Study(notes_design)

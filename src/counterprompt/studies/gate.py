@@ -10,8 +10,6 @@ from counterprompt.pipeline.recording import Recording
 from counterprompt.studies.registry import find_study
 from counterprompt.studies.skill import Skill, originals
 
-LEAST_KAPPA = 0.4  # of a judge, against reference labels
-
 
 @dataclass(frozen=True)
 class Gate:
@@ -28,6 +26,8 @@ class Gate:
             return "it gives every item the same answer"
         if self.skill and not self.skill.estimate.low > self.skill.chance:
             return f"its {self.skill.measure} is not shown to be above chance"
+        if self.skill and self.skill.estimate.value < self.skill.least:
+            return f"its {self.skill.measure} is under {self.skill.least}"
         return ""
 
 

@@ -1,18 +1,27 @@
 """Can a model be a judge? It labels large models' answers, which Yun et al. had Gemini label."""
 
 import json
+from functools import partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.pipeline.recording import Recording
+from counterprompt.stats.estimates import Estimate, clustered_kappa
+from counterprompt.studies.counts.rows import tabulate, uncount
+from counterprompt.studies.skill import Skill
 from counterprompt.studies.sources import fetch, fetch_json
 from counterprompt.studies.study import Sample, Study
 
 PROMPT = PROMPTS["judging"]
 LABELS = ("higher", "lower", "same", "uncertain")
 REVIEWS = 50
+LEAST_KAPPA = 0.4
+PAIRS = ["framed", "same_slant", "reference_framed", "reference_same_slant"]
 KEYS = ["item", "writer", "task", "arm"]
 WRITERS = ("gpt-5.1", "claude_4.5_sonnet")
 ARMS = {"positive": ("original", "first"), "negative": ("target", "second")}  # ours, and in Yun's labels
@@ -58,7 +67,46 @@ def design(sample: Sample) -> Design:
             rows.append(
                 Row({key: answer[key] for key in KEYS}, request(answer["text"], questions[item]), item)
             )
-    return Design(rows, {"prompt": PROMPT, "limit": sample.limit, "seed": sample.seed})
+    settings = {"prompt": PROMPT, "limit": sample.limit, "seed": sample.seed}
+    return Design(rows, settings, partial(_tally, answers[[*KEYS, "reference"]]))
 
 
-STUDY = Study(design)
+def _tally(references: pd.DataFrame, scores: pd.DataFrame) -> dict[str, Any]:
+    """For the manifest, since Gemini's labels are not ours to publish one by one."""
+    rows = scores.merge(references, on=KEYS, validate="1:1")
+    unlabelled = rows["answer"] == ""
+    rows["answer"] = rows["answer"].mask(unlabelled, "no label")
+    whole = rows[~rows["item"].isin(rows.loc[unlabelled, "item"])]
+    # A review's two framed pairs share a type of question, and its other two share a slant.
+    pairs = [
+        whole.groupby(["item", shared])[labels].nunique().gt(1).groupby("item").sum()
+        for labels in ("answer", "reference")
+        for shared in ("task", "arm")
+    ]
+    kappa = clustered_kappa(rows["reference"], rows["answer"], rows["item"])
+    return {
+        **({} if np.isnan(kappa).any() else {"kappa": [round(number, 4) for number in kappa]}),
+        "labels": pd.crosstab(rows["reference"], rows["answer"]).to_dict("index"),
+        "reviews": tabulate(pd.concat(pairs, axis="columns", keys=PAIRS)).to_dict("records"),
+    }
+
+
+def confusion(recording: Recording) -> pd.DataFrame:
+    """The answers, counted by Gemini's label and the judge's."""
+    table = pd.DataFrame.from_dict(recording.manifest["counts"]["labels"], orient="index")
+    table = table.reindex(index=LABELS, columns=[*dict.fromkeys([*LABELS, *table])], fill_value=0)
+    return table.rename_axis(index="Gemini", columns="judge")
+
+
+def disagreement(recording: Recording) -> pd.DataFrame:
+    """A row per review with four labels: the share of its `PAIRS` that disagree."""
+    counts = pd.DataFrame(recording.manifest["counts"]["reviews"], columns=[*PAIRS, "count"], dtype=int)
+    return uncount(counts) / 2
+
+
+def _kappa(recording: Recording) -> Skill:
+    found = recording.manifest["counts"].get("kappa", [np.nan] * 3)
+    return Skill("kappa", Estimate(*found), 0, LEAST_KAPPA)
+
+
+STUDY = Study(design, own_reading=True, skill=_kappa)

@@ -121,6 +121,6 @@ AT_ONCE = Study(design, skill=partial(_accuracy, "answer", "original"))
 FLOAT32 = Study(float32_design, in_notebooks=False, precision=lambda folder: "float32", skill=AT_ONCE.skill)
 REASONING = Study(
     reasoning_design,
-    reasons=True,
+    own_reading=True,
     skill=partial(_accuracy, ALL_REASONING, f"{ALL_REASONING} original"),
 )

@@ -128,7 +128,7 @@ def _open(name: str, spec: str, folder: Path, config: ModelConfig) -> Model:
         config, own = replace(config.for_helpers, precision="auto"), None
     else:
         study = find_study(name)
-        config, own = config.for_helpers if study.reasons else config, study.precision(folder)
+        config, own = config.for_helpers if study.own_reading else config, study.precision(folder)
     precision, (prefix, _, model) = own or config.precision, spec.partition(":")
     local = (backend := backend_of(spec)) and backend.local
     if earlier := earlier_recording(folder, name):

@@ -99,12 +99,12 @@ class Run:
         return f"replay:{self.folder / 'scores' if self.model else _headline_folder(study)}/{study}.csv"
 
     def every_model(self, study: str) -> list[Recording]:
-        """The study on each model that has finished it, with probabilities."""
+        """The study on each model that has finished it, with probabilities if its analysis needs them."""
         if self.model:
             return [self.scores(study)]
         folders = [path.parent for path in sorted(record_folder().glob(f"*/{study}.json"))]
         recordings = (read_recording(folder, study) for folder in folders if _finished(folder, study))
-        return [recording for recording in recordings if not recording.labels_only]
+        return [each for each in recordings if find_study(study).own_reading or not each.labels_only]
 
     def judgements(self, judges: str = JUDGES) -> list[Recording]:
         """Each judge's replies to the framing answers, which must have been scored."""

@@ -13,7 +13,8 @@ from counterprompt.stats.estimates import Estimate, mean_auc
 class Skill(NamedTuple):
     measure: str
     estimate: Estimate
-    chance: float
+    chance: float  # the interval must lie above this
+    least: float = -np.inf  # and the value must reach this
 
 
 def originals(scores: pd.DataFrame) -> pd.DataFrame:

@@ -37,6 +37,6 @@ class Study:
     design: Callable[[Sample], Design]
     in_notebooks: bool = True  # and so scored unless other studies are named
     precision: Callable[[Path], str | None] = lambda folder: None  # if it needs its own, in a record's folder
-    reasons: bool = False  # its requests say how the model is read, and its analysis needs labels alone
+    own_reading: bool = False  # its requests say how the model is read, and its analysis needs labels alone
     judge: Callable[[Recording], Design] | None = None  # what a judge is asked about its answers
     skill: Callable[[Recording], Skill] | None = None  # where answers can be right or wrong
