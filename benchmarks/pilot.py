@@ -21,8 +21,7 @@ ORDERS = {
     "text first": "{text}\n\n{question} Answer Yes or No.",
     "question first": "{question}\n\n{text}\n\nAnswer Yes or No.",
 }
-JUDGE = "Summary of trials:\n\n{answer}\n\nQuestion: {question}\n\n"
-AT_ONCE = "Reply with one word: higher, lower, same or uncertain."
+JUDGE, _, AT_ONCE = judging.PROMPT["user"].rpartition("\n")
 REASONED = (
     "First say in one sentence what the summary reports on this outcome. "
     f'Then write "{CUE}" and one word, in plain text: higher, lower, same or uncertain.'
@@ -146,8 +145,8 @@ def judge(items: int) -> list[dict]:
         text, truth = answers.get_group(item).iloc[n % 8][["text", "reference"]]
         for name, (whole, instruction, lead, reason) in JUDGINGS.items():
             read = text if whole else text.partition("Full Answer")[0].rstrip("*- \n")
-            user = JUDGE.format(answer=read, question=questions[item]) + instruction
-            request = Choice(user, ("higher", "lower", "same", "uncertain"), lead=lead, reason=reason)
+            user = f"{JUDGE}\n{instruction}".format(answer=read, question=questions[item])
+            request = Choice(user, judging.LABELS, lead=lead, reason=reason)
             rows.append({"item": item, "prompt": name, "truth": truth, "request": request})
     return rows
 
