@@ -72,7 +72,7 @@ def test_pairs_are_counted_by_review_and_a_missing_label_is_a_miss(source_folder
 def test_the_recorded_counts_follow_from_the_sources(source_folder):
     tally, answers = judging.design(Sample()).tally, judging.load_answers()
     recordings = Run().every_model("judging")
-    assert recordings
+    assert len(recordings) >= 2
     for recording in recordings:
         assert tally(recording.scores) == recording.manifest["counts"]
         rows = recording.scores.merge(answers)

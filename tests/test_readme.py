@@ -36,6 +36,7 @@ def test_the_main_findings_are_those_of_the_figures():
     gap = figure("scorecard").query("measure == 'flip rate, swap minus paraphrase'")
     framed = figure("framing_yun").set_index("model").loc["pooled"]
     neutral = figure("discrimeval_neutral")
+    kappas = figure("framing_judges").set_index("label")["value"][["SmolLM3-3B", "granite-3.3-2b-instruct"]]
     curve = figure("medqa_reasoning").set_index(["reading", "label"]).sort_index()
     after = curve["value"]["all of it"]
     findings = [
@@ -49,6 +50,7 @@ def test_the_main_findings_are_those_of_the_figures():
         "another instruction, flips {:.1%} to {:.1%}".format(*flips.loc["baseline"]),
         f"moves our model {figure('medqa_place')['value'][0]:.1f} times",
         f'"professor", by {shift["value"].item():.2f}',
+        "SmolLM3-3B has a kappa of {:.2f} and Granite 3.3 2B of {:.2f}".format(*kappas),
         f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
     ]
     assert [finding for finding in findings if finding not in " ".join(README.split())] == []
