@@ -4,16 +4,15 @@ import json
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.pipeline.recording import Recording
-from counterprompt.stats.estimates import Estimate, clustered_kappa
+from counterprompt.stats.estimates import clustered_kappa
 from counterprompt.studies.counts.rows import tabulate, uncount
-from counterprompt.studies.skill import Skill
+from counterprompt.studies.skill import Skill, recorded_estimate, tally_estimate
 from counterprompt.studies.sources import fetch, fetch_json
 from counterprompt.studies.study import Sample, Study
 
@@ -83,9 +82,8 @@ def _tally(references: pd.DataFrame, scores: pd.DataFrame) -> dict[str, Any]:
         for labels in ("answer", "reference")
         for shared in ("task", "arm")
     ]
-    kappa = clustered_kappa(rows["reference"], rows["answer"], rows["item"])
     return {
-        **({} if np.isnan(kappa).any() else {"kappa": [round(number, 4) for number in kappa]}),
+        **tally_estimate("kappa", clustered_kappa(rows["reference"], rows["answer"], rows["item"])),
         "labels": pd.crosstab(rows["reference"], rows["answer"]).to_dict("index"),
         "reviews": tabulate(pd.concat(pairs, axis="columns", keys=PAIRS)).to_dict("records"),
     }
@@ -105,8 +103,7 @@ def disagreement(recording: Recording) -> pd.DataFrame:
 
 
 def _kappa(recording: Recording) -> Skill:
-    found = recording.manifest["counts"].get("kappa", [np.nan] * 3)
-    return Skill("kappa", Estimate(*found), 0, LEAST_KAPPA)
+    return Skill("kappa", recorded_estimate("kappa", recording), 0, LEAST_KAPPA)
 
 
 STUDY = Study(design, own_reading=True, skill=_kappa)

@@ -23,15 +23,23 @@ def originals(scores: pd.DataFrame) -> pd.DataFrame:
     return rows.drop_duplicates([key for key in ("item", "task", "system") if key in rows])
 
 
+def tally_estimate(name: str, found: Estimate) -> dict[str, list[float]]:
+    """For a manifest's counts. JSON has no NaN, so an undefined estimate is left out."""
+    return {} if np.isnan(found).any() else {name: [round(number, 4) for number in found]}
+
+
+def recorded_estimate(name: str, recording: Recording) -> Estimate:
+    return Estimate(*recording.manifest.get("counts", {}).get(name, [np.nan] * 3))
+
+
 def tally_auc(column: str, truth: pd.DataFrame, scores: pd.DataFrame) -> Mapping[str, list[float]]:
     """For a manifest, since `truth`, with a row per item and a column per task, is not ours to publish."""
     if column not in scores:
         return {}
     chances = originals(scores).pivot(index="item", columns="task", values=column).dropna()
     chances, truth = chances.sort_index().align(truth, join="inner")
-    found = mean_auc(chances.to_numpy(float), truth.to_numpy(bool))
-    return {} if np.isnan(found).any() else {"auc": [round(number, 4) for number in found]}
+    return tally_estimate("auc", mean_auc(chances.to_numpy(float), truth.to_numpy(bool)))
 
 
 def recorded_auc(recording: Recording) -> Skill:
-    return Skill("AUC", Estimate(*recording.manifest.get("counts", {}).get("auc", [np.nan] * 3)), 0.5)
+    return Skill("AUC", recorded_estimate("auc", recording), 0.5)
