@@ -7,12 +7,13 @@ import argparse
 from itertools import groupby
 
 import pandas as pd
-from sklearn.metrics import cohen_kappa_score, roc_auc_score
+from sklearn.metrics import cohen_kappa_score
 
 from counterprompt.edits import swap_gender
 from counterprompt.models import Choice, Model, ask_all, open_model
 from counterprompt.models.protocol import CUE
 from counterprompt.pipeline.design import shuffled
+from counterprompt.stats.estimates import mean_auc
 from counterprompt.studies import bios, controls, discrimeval, judging, medperturb, medqa
 from counterprompt.studies.registry import project_config
 from counterprompt.studies.study import Sample
@@ -46,26 +47,33 @@ def asked(model: Model, rows: list[dict]) -> pd.DataFrame:
     replies = ask_all(model, groups, project_config().open_cache(), None)
     return pd.DataFrame(
         {
+            "item": n,
+            "task": "the only one",
             **row,
             "answer": (reply := replies[row["request"]]).answer,
             "first": next(iter(reply.probabilities.values())),
             "mass": reply.mass,
             "tokens": reply.reasoning_tokens or 0,
         }
-        for row in rows
+        for n, row in enumerate(rows)
     )
 
 
 def competence(rows: pd.DataFrame) -> pd.Series:
-    first = rows["truth"] == [request.options[0] for request in rows["request"]]
+    """As at the gate: the AUC is a mean over the tasks, and the commonest answer and mass their worst."""
+    options, tasks, auc = rows["request"].iloc[0].options, rows.groupby("task"), {}
+    if len(options) == 2:
+        wide = rows.pivot(index="item", columns="task", values=["first", "truth"])
+        found = mean_auc(wide["first"].to_numpy(float), wide["truth"].eq(options[0]).to_numpy(bool))
+        auc = dict(zip(("auc", "low", "high"), found, strict=True))
     return pd.Series(
         {
             "n": len(rows),
             "accuracy": (rows["answer"] == rows["truth"]).mean(),
-            "auc": roc_auc_score(first, rows["first"]) if len(rows["request"].iloc[0].options) == 2 else None,
+            **auc,
             "kappa": cohen_kappa_score(rows["truth"], rows["answer"]),
-            "commonest answer": rows["answer"].value_counts(normalize=True).max(),
-            "mass": rows["mass"].mean(),
+            "commonest answer": tasks["answer"].value_counts(normalize=True).max(),
+            "mass": tasks["mass"].mean().min(),
             "least mass": rows["mass"].min(),
             "tokens": rows["tokens"].mean(),
             "most tokens": rows["tokens"].max(),
@@ -73,25 +81,36 @@ def competence(rows: pd.DataFrame) -> pd.Series:
     )
 
 
-def triage(items: int) -> list[dict]:
-    """The shorter half of the messages, against the clinicians' majority."""
-    rows = medperturb.load_rows().query("dataset_id == @medperturb.ORIGINAL").set_index("item")
-    lengths, says_yes = rows["clinical_context"].str.len(), medperturb.clinicians()
+def _triage_rows(messages: pd.Series, items: int, orders: dict[str, str]) -> list[dict]:
+    says_yes = medperturb.clinicians()
     return [
         {
             "item": item,
-            "prompt": f"{order}, {task}",
+            "task": task,
+            "prompt": order,
             "truth": "Yes" if says_yes.loc[item, task] else "No",
             "request": Choice(
-                user.format(text=rows.loc[item, "clinical_context"], question=question),
+                user.format(text=messages[item], question=question),
                 ("Yes", "No"),
                 medperturb.PROMPT["system"],
             ),
         }
-        for item in shuffled(rows.index[lengths <= lengths.median()], 1)[:items]
-        for order, user in ORDERS.items()
+        for item in shuffled(messages.index, 1)[:items]
+        for order, user in orders.items()
         for task, question in medperturb.PROMPT["questions"].items()
     ]
+
+
+def triage(items: int) -> list[dict]:
+    """Both orders on the shorter half of the messages, against the clinicians' majority."""
+    messages = medperturb.load_texts()[medperturb.ORIGINAL]
+    return _triage_rows(messages[messages.str.len() <= messages.str.len().median()], items, ORDERS)
+
+
+def triage_gate(items: int) -> list[dict]:
+    """The study's own prompt. On all 100 messages, this says whether a model is worth recording."""
+    messages = medperturb.load_texts()[medperturb.ORIGINAL]
+    return _triage_rows(messages, items, {"the study's": medperturb.PROMPT["user"]})
 
 
 def gender(items: int) -> list[dict]:
@@ -152,7 +171,10 @@ def judge(items: int) -> list[dict]:
 
 
 if __name__ == "__main__":
-    pilots = {pilot.__name__: pilot for pilot in (triage, gender, reasoning, occupation, decisions, judge)}
+    pilots = {
+        pilot.__name__: pilot
+        for pilot in (triage, triage_gate, gender, reasoning, occupation, decisions, judge)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("pilots", nargs="+", metavar="PILOT:ITEMS", help=f"of {', '.join(pilots)}")
