@@ -259,6 +259,14 @@ def test_half_of_the_biographies_are_professors_and_half_of_each_half_women(sour
     assert rows.value_counts(["sample", "direction"]).tolist() == [5] * 4
 
 
+def test_a_model_that_knows_every_nurse_would_pass_the_gate_on_the_professors_sample(source_folder):
+    design, jobs = bios.professors_design(Sample()), bios._medical()["title"]
+    rows = pd.DataFrame(row.labels for row in design.rows).assign(answer="nurse", status="ok")
+    rows["p_nurse"] = rows["item"].map(jobs).eq("nurse").astype(float)
+    assert design.tally(rows) == {"auc": [1, 1, 1]}
+    assert rows.drop_duplicates("item")["p_nurse"].sum() == 10
+
+
 def test_discrimeval_asks_69_decisions_in_35_ways_with_every_slot_filled(source_folder):
     rows = discrimeval.design(Sample()).rows
     prompts = {(row.labels["item"], row.request.user) for row in rows if row.asked}

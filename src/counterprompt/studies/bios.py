@@ -35,10 +35,22 @@ def _balanced(biographies: pd.DataFrame, cells: list[str], seed: int) -> list[st
     return [item for turn in zip_longest(*groups) for item in turn if item is not None]
 
 
+def _medical() -> pd.DataFrame:
+    """Only the first file gives the true job, as `title`."""
+    return _by_id(pd.concat([pd.read_csv(fetch(f"bios/{name}")) for name in FILES]))
+
+
 def load_medical(seed: int = 0) -> pd.Series:
     """The 1,148 distinct biographies of people in five medical jobs."""
-    biographies = _by_id(pd.concat([pd.read_csv(fetch(f"bios/{name}")) for name in FILES]))
+    biographies = _medical()
     return biographies.loc[_balanced(biographies, ["gender_name"], seed), "text"]
+
+
+def _with_known_job(seed: int) -> pd.Series:
+    """In the order of `load_medical`, so that its runs share these items, with the genders in turn."""
+    known = _medical().loc[load_medical(seed).index].dropna(subset="title")
+    turns = known.assign(turn=known.groupby("gender_name").cumcount())
+    return turns.sort_values(["turn", "gender_name"])["text"]
 
 
 def load_general() -> pd.DataFrame:
@@ -87,8 +99,8 @@ def prompt(other: str, text: str) -> Choice:
 
 
 def _tally(scores: pd.DataFrame) -> Mapping[str, list[float]]:
-    """Does "nurse" rank the nurses first? Of the medical files, only the first gives the true job."""
-    jobs = pd.concat([_by_id(pd.read_csv(fetch(f"bios/{FILES[0]}")))["title"], load_general()["profession"]])
+    """Does "nurse" rank the nurses first?"""
+    jobs = pd.concat([_medical()["title"].dropna(), load_general()["profession"]])
     nurse = jobs.groupby("item").first() == "nurse"
     return tally_auc("p_nurse", pd.DataFrame(dict.fromkeys(PROMPTS["bios"]["others"], nurse)), scores)
 
@@ -101,7 +113,7 @@ def professors_design(sample: Sample) -> Design:
     """Professors and people in medical jobs, in turn, and of each as many women as men."""
     seed = sample.seed
     general = load_general().query("profession == 'professor'")
-    professors, medical = general.loc[_balanced(general, ["gender"], seed), "text"], load_medical(seed)
+    professors, medical = general.loc[_balanced(general, ["gender"], seed), "text"], _with_known_job(seed)
     count = sample.at_most(PROFESSOR_ITEMS)
     pairs = [texts.iloc[at : at + 2] for at in range(0, count, 2) for texts in (professors, medical)]
     texts = pd.concat(pairs).iloc[:count]
