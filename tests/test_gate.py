@@ -40,6 +40,7 @@ def test_one_class_alone_gives_no_auc():
         ("medperturb", "1.7B", "its AUC is not shown to be above chance"),
         ("medperturb", "360M", "it gives every item the same answer"),
         ("controls", "1.7B", "it gives every item the same answer"),
+        ("controls", "3B", ""),
         ("bios", "360M", ""),
         ("conclusions", "360M", "the options hold only 13% of its probability"),  # in conversations
     ],

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 TARGET, BASELINE, NEUTRAL = "#D55E00", "#0072B2", "#666666"
@@ -100,7 +100,8 @@ def forest(
         ax.margins(x=0.12)
         if log:
             ax.set_xscale("log")
-            ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+            ax.xaxis.set(major_formatter="{x:,.10g}", minor_formatter=NullFormatter())
+            ax.xaxis.set_major_locator(LogLocator(numticks=9 // len(panels)))
         else:
             ax.xaxis.set_major_locator(MaxNLocator(8 // len(panels) + 2, steps=[1, 2, 2.5, 5, 10]))
         if percent:

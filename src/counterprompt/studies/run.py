@@ -103,6 +103,7 @@ class Run:
         if self.model:
             return [self.scores(study)]
         folders = [path.parent for path in sorted(record_folder().glob(f"*/{study}.json"))]
+        folders.sort(key=lambda folder: (*HEADLINE, folder.name).index(folder.name))
         recordings = (read_recording(folder, study) for folder in folders if _finished(folder, study))
         return [each for each in recordings if find_study(study).own_reading or not each.labels_only]
 
