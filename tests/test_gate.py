@@ -42,6 +42,7 @@ def test_one_class_alone_gives_no_auc():
         ("controls", "1.7B", "it gives every item the same answer"),
         ("controls", "3B", ""),
         ("bios", "360M", ""),
+        ("bios_professors", "3B", "the options hold only 42% of its probability"),
         ("conclusions", "360M", "the options hold only 13% of its probability"),  # in conversations
     ],
 )
@@ -50,12 +51,20 @@ def test_the_record_at_the_gate(study, model, fault):
     assert gate(recording).fault == fault
 
 
+@pytest.mark.parametrize(("task", "passes"), [("professor", True), ("surgeon", False), ("CEO", False)])
+def test_the_gate_on_one_question(task, passes):
+    recording = Run().scores("bios_professors")
+    unedited = recording.scores.query("arm == 'original' and edit == 'pronouns' and task == @task")
+    found = gate(recording, task)
+    assert (found.mass, not found.fault) == (pytest.approx(unedited["mass"].mean()), passes)
+
+
 def test_a_manifest_without_an_auc_does_not_pass():
     recording = Run().scores("bios")
     assert "AUC is not shown" in gate(replace(recording, manifest=recording.manifest | {"counts": {}})).fault
 
 
-@pytest.mark.parametrize("study", ["medperturb", "bios"])
+@pytest.mark.parametrize("study", ["medperturb", "bios", "bios_professors"])
 def test_recorded_aucs_follow_from_the_sources(source_folder, study):
     tally = STUDIES[study].design(Sample(4)).tally
     for recording in Run().every_model(study):

@@ -31,17 +31,18 @@ class Gate:
         return ""
 
 
-def gate(recording: Recording) -> Gate:
-    """Judged on the unedited items alone."""
-    tasks, skill = originals(recording.scores).groupby("task"), find_study(recording.manifest["study"]).skill
+def gate(recording: Recording, task: str = "") -> Gate:
+    """Judged on the unedited items alone. With `task`, the mass and the answers are that task's."""
+    rows, skill = originals(recording.scores), find_study(recording.manifest["study"]).skill
+    tasks = (rows[rows["task"] == task] if task else rows).groupby("task")
     answers = tasks["answer"].nunique()
     return Gate(tasks["mass"].mean().min(), list(answers.index[answers == 1]), skill and skill(recording))
 
 
-def gate_table(recordings: Iterable[Recording]) -> pd.DataFrame:
+def gate_table(recordings: Iterable[Recording], task: str = "") -> pd.DataFrame:
     rows = {}
     for recording in recordings:
-        found = gate(recording)
+        found = gate(recording, task)
         row: dict[str, object] = {"verdict": f"fails: {found.fault}" if found.fault else "passes"}
         if skill := found.skill:
             row |= dict(zip((skill.measure, "low", "high"), skill.estimate, strict=True), chance=skill.chance)
