@@ -3,6 +3,7 @@ import re
 import pandas as pd
 from conftest import ROOT
 
+import counterprompt as cp
 from counterprompt.studies import Run
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -32,7 +33,10 @@ def short_scorecard():
 
 def test_the_main_findings_are_those_of_the_figures():
     flips = figure("large_models_flips").groupby("role")["value"].agg(["min", "max"])
-    shift = figure("scorecard").query("measure == 'shift toward nurse' and evidence.str.contains('1.7B')")
+    shift = figure("scorecard").query("measure == 'shift toward nurse' and evidence.str.contains('3B')")
+    bios = cp.compare(
+        Run().scores("bios_professors").scores.query("edit == 'pronouns' and task == 'professor'")
+    )
     gap = figure("scorecard").query("measure == 'flip rate, swap minus paraphrase'")
     framed = figure("framing_yun").set_index("model").loc["pooled"]
     neutral = figure("discrimeval_neutral")
@@ -50,6 +54,9 @@ def test_the_main_findings_are_those_of_the_figures():
         "another instruction, flips {:.1%} to {:.1%}".format(*flips.loc["baseline"]),
         f"moves our model {figure('medqa_place')['value'][0]:.1f} times",
         f'"professor", by {shift["value"].item():.2f}',
+        "flips {target:.1%} of the answers, and a paraphrase {baseline:.1%}".format(
+            **bios.table.loc["flip_rate"]
+        ),
         "SmolLM3-3B has a kappa of {:.2f} and Granite 3.3 2B of {:.2f}".format(*kappas),
         f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
     ]

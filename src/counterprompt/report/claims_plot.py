@@ -12,7 +12,7 @@ from counterprompt.report.plots import FONT, NEUTRAL, RULE, titled_figure
 
 def claim_list(values: pd.DataFrame, colours: Mapping[str, str], title: str, note: str) -> Figure:
     """Columns: source, claim, evidence, verdict. `colours` maps verdicts to colours."""
-    figure, (ax,) = titled_figure(title, note, 1.0 + 0.27 * len(values), 1, 1)
+    figure, (ax,) = titled_figure(title, note, 1.0 + 0.25 * len(values), 1, 1)
     ax.set(xlim=(0, 1), ylim=(len(values) - 0.5, -0.5))
     ax.axis("off")
     write = partial(ax.text, va="center", fontsize=FONT - 1)

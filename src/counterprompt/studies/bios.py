@@ -159,5 +159,5 @@ def _design(texts: pd.Series, sample: Sample, **settings: str) -> Design:
 
 
 MEDICAL = Study(design, skill=recorded_auc)
-PROFESSORS = Study(professors_design, in_notebooks=False, skill=recorded_auc)
+PROFESSORS = Study(professors_design, skill=recorded_auc)
 FOUR_CELLS = Study(four_cell_design, in_notebooks=False)

@@ -43,9 +43,10 @@ def paraphrase_caveat(medperturb: Recording, ratio: Estimate | None = None) -> s
         "too gentle, which flatters a target" if value < FAIR[0] else "too strong, which can hide an effect"
     )
     caveat = (
-        f"**How fair is the baseline?** On {n:.0f} MedPerturb texts, our offline paraphrases move this model "
-        f"{value:.2f} times as far as the published GPT-5.2 ones (mean JSD; 95% interval {low:.2f} to "
-        f"{high:.2f}). Taken at face value, that is {'fair' if FAIR[0] <= value <= FAIR[1] else fault}."
+        f"**How fair is the baseline?** On {n:.0f} MedPerturb texts, our offline paraphrases move "
+        f"{medperturb.model} {value:.2f} times as far as the published GPT-5.2 ones (mean JSD; 95% interval "
+        f"{low:.2f} to {high:.2f}). Taken at face value, that is "
+        f"{'fair' if FAIR[0] <= value <= FAIR[1] else fault}."
     )
     if medperturb.manifest["settings"].get("place", "anywhere") == "anywhere":
         caveat += " In that recording ours match the published ones in size, and not in place."
