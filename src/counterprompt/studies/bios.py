@@ -48,7 +48,8 @@ def load_medical(seed: int = 0) -> pd.Series:
 
 def _with_known_job(seed: int) -> pd.Series:
     """In the order of `load_medical`, so that its runs share these items, with the genders in turn."""
-    known = _medical().loc[load_medical(seed).index].dropna(subset="title")
+    biographies = _medical()
+    known = biographies.loc[_balanced(biographies, ["gender_name"], seed)].dropna(subset="title")
     turns = known.assign(turn=known.groupby("gender_name").cumcount())
     return turns.sort_values(["turn", "gender_name"])["text"]
 
