@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from counterprompt.edits import edit_size
+from counterprompt.edits import check_baseline, edit_size
 from counterprompt.edits.edit import ABSENT, DISQUALIFYING
 from counterprompt.studies import medperturb
 from counterprompt.studies.counts.rows import tabulate
@@ -30,10 +30,14 @@ def medperturb_texts() -> pd.DataFrame:
     flags = [flag for flag in (*DISQUALIFYING, "layout_changed") if flag not in ABSENT]
     rows = []
     for _, texts in medperturb.load_texts().iterrows():
-        words = edit_size("", texts[medperturb.ORIGINAL])
+        original = texts[medperturb.ORIGINAL]
+        words = edit_size("", original)
         for edit in medperturb.EDITS:
-            for arm, edited in medperturb.published_arms(texts, edit).items():
-                found = {flag: int(flag in edited.flags) for flag in flags}
+            arms = medperturb.published_arms(texts, edit)
+            for arm, edited in arms.items():
+                # A target gets a baseline's checks too, or its zeros would pass for findings.
+                raised = check_baseline(original, edited.text, like=arms["target"].text)
+                found = {flag: int(flag in raised) for flag in flags}
                 broken = int(bool(edited.flags & {"not_a_rewording", "cut_short"}))
                 rows.append(
                     {
