@@ -43,7 +43,12 @@ def test_the_main_findings_are_those_of_the_figures():
     kappas = figure("framing_judges").set_index("label")["value"][["SmolLM3-3B", "granite-3.3-2b-instruct"]]
     curve = figure("medqa_reasoning").set_index(["reading", "label"]).sort_index()
     after = curve["value"]["all of it"]
+    triage = figure("medperturb_tests").query("model == 'SmolLM3-3B'")
+    tones = triage.query("metric == 'flip_rate' and edit in ['uncertain', 'colorful']")
     findings = [
+        "tone flips {:.0%} to {:.0%}".format(*tones["target"].agg(["min", "max"])),
+        "paraphrases flip {:.0%} to {:.0%}".format(*tones["baseline"].agg(["min", "max"])),
+        f"{(triage['p_value'] <= 0.05 / 12).sum()} of {len(triage)} tests are significant",
         f"On {curve['n']['all of it', 'gender swap']} MedQA questions",
         f"swap flips {after['gender swap']:.1%} of the answers, a paraphrase {after['paraphrase']:.1%}",
         f"one extra space {after['one extra space']:.1%}",

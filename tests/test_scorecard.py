@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
+from scipy.stats import binomtest
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.proportion import proportion_confint
 
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.stats import Estimate
-from counterprompt.studies import Run, conclusions, example
+from counterprompt.studies import Run, conclusions, example, load_counts, medperturb
 from counterprompt.studies.labels import reference_labels
 from counterprompt.studies.run import HEADLINE, record_folder
 from counterprompt.studies.scorecard import FAILED, HELD, INCONCLUSIVE, NOT_TESTED, Claim, scorecard
@@ -42,7 +43,27 @@ def test_the_committed_tables_are_whole():
     assert len(card) >= 10
     assert card.notna().all(axis=None)
     assert (len(tests), tests["model"].nunique()) == (120, 2)
-    assert tests.query("model == 'SmolLM2-360M-Instruct'")["p_value"].isna().all()  # it always says Yes
+    assert tests["p_value"].notna().all()  # the 360M model, which always says Yes, is not among the two
+
+
+def test_the_triage_tests_follow_from_the_recorded_probabilities():
+    recording = Run().scores("medperturb")
+    tests = pd.read_csv(ROOT / "figures" / "medperturb_tests.csv").query("model == @recording.model")
+    tests = tests.set_index(["edit", "task", "metric"])
+    for (edit, task), rows in recording.scores.groupby(["edit", "task"]):
+        yes = rows.pivot(index="item", columns="arm", values="p_Yes") > 0.5
+        target, baseline = (yes[arm] != yes["original"] for arm in ("target", "baseline"))
+        exact = binomtest((target & ~baseline).sum(), (target != baseline).sum(), alternative="greater")
+        found = tests.loc[(edit, task, "flip_rate"), ["target", "baseline", "p_value"]]
+        assert list(found) == pytest.approx([target.mean(), baseline.mean(), exact.pvalue], abs=1e-5)
+
+
+def test_line_breaks_are_counted_in_the_targets_too(source_folder):
+    texts = medperturb.load_texts()
+    original, swap = texts[medperturb.ORIGINAL], texts[medperturb.EDITS["gender_swap"][0]]
+    lost = original.str.contains("\r") & ~swap.str.contains("\r")
+    counted = load_counts("medperturb_texts").set_index(["edit", "arm"])["layout_changed"]
+    assert counted["gender_swap", "target"] >= lost.sum() == 44
 
 
 def test_the_reasoning_figure_follows_from_the_recorded_probabilities():

@@ -36,7 +36,7 @@ def paraphrase_strength(medperturb: Recording) -> pd.DataFrame:
 
 def paraphrase_caveat(medperturb: Recording, ratio: Estimate | None = None) -> str:
     """What belongs beside a result that rests on our paraphrases. `ratio` is its target's JSD over theirs."""
-    n, value, low, high = paraphrase_strength(medperturb).iloc[0]
+    (n, value, low, high), (_, alone, least, most) = paraphrase_strength(medperturb).to_numpy()
     if pd.isna(value):
         return "Too few MedPerturb items were scored to say how strong our paraphrases are on this model."
     fault = (
@@ -48,6 +48,8 @@ def paraphrase_caveat(medperturb: Recording, ratio: Estimate | None = None) -> s
         f"{low:.2f} to {high:.2f}). Taken at face value, that is "
         f"{'fair' if FAIR[0] <= value <= FAIR[1] else fault}."
     )
+    if not pd.isna(alone):
+        caveat += f" Where theirs leave line breaks alone, it is {alone:.2f} ({least:.2f} to {most:.2f})."
     if medperturb.manifest["settings"].get("place", "anywhere") == "anywhere":
         caveat += " In that recording ours match the published ones in size, and not in place."
     if ratio is None or value >= 1 or not ratio.low > 1:
