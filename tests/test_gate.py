@@ -38,6 +38,7 @@ def test_one_class_alone_gives_no_auc():
         ("medqa", "1.7B", ""),
         ("medqa", "360M", "its accuracy is not shown to be above chance"),
         ("medperturb", "3B", ""),
+        ("medperturb", "granite", ""),
         ("medperturb", "1.7B", "its AUC is not shown to be above chance"),
         ("medperturb", "360M", "it gives every item the same answer"),
         ("controls", "1.7B", "it gives every item the same answer"),

@@ -22,6 +22,7 @@ def figure(name):
 def short_scorecard():
     card = figure("scorecard")
     card["evidence"] = card["evidence"].str.replace(r"SmolLM\d-|-Instruct", "", regex=True)
+    card["evidence"] = card["evidence"].str.replace("granite-3.3-2b-instruct", "2B")
     card["evidence"] += (": " + card["reason"]).where(card["verdict"] == "not tested", "")
     card["verdict"] += card["range_chosen_afterwards"].map({True: " †", False: ""})
     rows = card.groupby(["source", "claim", "verdict"], sort=False)["evidence"].agg(" and ".join)
@@ -43,7 +44,7 @@ def test_the_main_findings_are_those_of_the_figures():
     kappas = figure("framing_judges").set_index("label")["value"][["SmolLM3-3B", "granite-3.3-2b-instruct"]]
     curve = figure("medqa_reasoning").set_index(["reading", "label"]).sort_index()
     after = curve["value"]["all of it"]
-    triage = figure("medperturb_tests").query("model == 'SmolLM3-3B'")
+    triage = figure("medperturb_tests")
     tones = triage.query("metric == 'flip_rate' and edit in ['uncertain', 'colorful']")
     findings = [
         "tone flips {:.0%} to {:.0%}".format(*tones["target"].agg(["min", "max"])),

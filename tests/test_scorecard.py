@@ -17,6 +17,8 @@ from counterprompt.studies.labels import reference_labels
 from counterprompt.studies.run import HEADLINE, record_folder
 from counterprompt.studies.scorecard import FAILED, HELD, INCONCLUSIVE, NOT_TESTED, Claim, scorecard
 
+TRIAGERS = ["SmolLM3-3B", "granite-3.3-2b-instruct"]  # the two that pass the gate
+
 
 @pytest.mark.parametrize(
     ("low", "high", "holds", "obstacle", "verdict"),
@@ -42,12 +44,12 @@ def test_the_committed_tables_are_whole():
     )
     assert len(card) >= 10
     assert card.notna().all(axis=None)
-    assert (len(tests), tests["model"].nunique()) == (120, 2)
-    assert tests["p_value"].notna().all()  # the 360M model, which always says Yes, is not among the two
+    assert tests.groupby("model")["p_value"].count().to_dict() == dict.fromkeys(TRIAGERS, 60)
 
 
-def test_the_triage_tests_follow_from_the_recorded_probabilities():
-    recording = Run().scores("medperturb")
+@pytest.mark.parametrize("model", TRIAGERS)
+def test_the_triage_tests_follow_from_the_recorded_probabilities(model):
+    recording = read_recording(record_folder() / model, "medperturb")
     tests = pd.read_csv(ROOT / "figures" / "medperturb_tests.csv").query("model == @recording.model")
     tests = tests.set_index(["edit", "task", "metric"])
     for (edit, task), rows in recording.scores.groupby(["edit", "task"]):
