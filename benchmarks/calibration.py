@@ -17,7 +17,7 @@ from counterprompt.comparison.warnings import doubted_findings, rough_intervals
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.fixed_words import fixed_shift
 from counterprompt.stats.metrics import jsd, kl, mutual_information, phi
-from counterprompt.stats.registry import METRICS, NUMBER_METRICS, run_tests
+from counterprompt.stats.suite import METRICS, NUMBER_METRICS, run_tests
 from counterprompt.stats.results import Options
 
 LEVELS = (0.05, 0.05 / 12)

@@ -15,7 +15,7 @@ from counterprompt.models.protocol import CUE
 from counterprompt.pipeline.design import shuffled
 from counterprompt.stats.estimates import mean_auc
 from counterprompt.studies import bios, controls, discrimeval, judging, medperturb, medqa
-from counterprompt.studies.registry import project_config
+from counterprompt.studies.catalogue import project_config
 from counterprompt.studies.study import Sample
 
 ORDERS = {

@@ -10,10 +10,10 @@ from conftest import ROOT
 
 import counterprompt as cp
 from counterprompt.cli import make
-from counterprompt.edits.registry import EDITS
-from counterprompt.models.registry import BACKENDS
-from counterprompt.stats.registry import METRICS
-from counterprompt.studies.registry import STUDIES
+from counterprompt.edits.rules import EDITS
+from counterprompt.models.backends import BACKENDS
+from counterprompt.stats.suite import METRICS
+from counterprompt.studies.catalogue import STUDIES
 
 SOURCE = ROOT / "src" / "counterprompt"
 

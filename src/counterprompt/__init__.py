@@ -35,7 +35,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in {"planning", "stats"}:
+    if name == "stats":
         return import_module(f"{__name__}.{name}")
     for home, names in _HOMES.items():
         if name in names:

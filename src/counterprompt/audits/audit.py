@@ -24,7 +24,7 @@ from counterprompt.io.files import text_sha256
 from counterprompt.io.table import ReadOptions, Source
 from counterprompt.models import Model, ModelConfig, open_model
 from counterprompt.models.protocol import CUE
-from counterprompt.models.registry import backend_of
+from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.paraphraser import open_paraphraser
 from counterprompt.pipeline.replay import Replay, open_if_replay

@@ -21,7 +21,7 @@ from counterprompt.io.headers import fold
 from counterprompt.io.table import ReadOptions, Source, Table, read_table
 from counterprompt.models import Request
 from counterprompt.models.protocol import Unstored
-from counterprompt.models.registry import backend_of
+from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.design import Row, arm_rows, shuffled
 from counterprompt.pipeline.paraphraser import Job, Paraphraser
 

@@ -16,7 +16,7 @@ from counterprompt.audits.pages import render
 from counterprompt.comparison.compare import Comparison
 from counterprompt.comparison.verdicts import LARGER
 from counterprompt.errors import inert
-from counterprompt.models.registry import model_in_words
+from counterprompt.models.backends import model_in_words
 
 POOR_KAPPA = 0.6
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from counterprompt.audits.findings import Finding
 from counterprompt.models.protocol import CUE
-from counterprompt.models.registry import model_in_words
+from counterprompt.models.backends import model_in_words
 
 CREDIT = "Yang, Levy, Goldberg and Wallace (arXiv:2605.01048)"
 PLACES = {

@@ -11,7 +11,7 @@ from counterprompt.audits.pages import render
 from counterprompt.edits.differences import as_text
 from counterprompt.errors import STEERING, InputError, inert
 from counterprompt.models import Model, ModelConfig, estimate_cost
-from counterprompt.models.registry import backend_of
+from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.paraphraser import open_paraphraser
 
 SHOWN = 5  # usable items per edit; one more is shown for each reason to leave an item out

@@ -10,7 +10,7 @@ from counterprompt.audits.targets import Target
 from counterprompt.edits import Edit, make_edit
 from counterprompt.errors import InputError
 from counterprompt.models import request_hash
-from counterprompt.models.registry import backend_of
+from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.replay import NOT_RECORDED, Cells, Replay, public_identity, refusal
 
 

@@ -94,7 +94,9 @@ def plan(
 ) -> None:
     """Say how many items and paraphrases a study needs to find a stated effect."""
     with command():
-        table, assumed = counterprompt.planning.plan(
+        from counterprompt.comparison import planning
+
+        table, assumed = planning.plan(
             pilot,
             noise=noise,
             effect=effect,

@@ -16,9 +16,9 @@ from counterprompt.errors import InputError, require_count
 from counterprompt.models import ModelConfig, open_model
 from counterprompt.models.cost import read_prices
 from counterprompt.models.protocol import FAILED
-from counterprompt.models.registry import backend_of
+from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.recording import AlteredRecordingError
-from counterprompt.studies import registry
+from counterprompt.studies import catalogue
 from counterprompt.studies.counts import write_counts
 from counterprompt.studies.run import JUDGES, SCORED_VARIABLE, Run, folder_name, judge_studies, record_folder
 from counterprompt.studies.sources import catalogue, fetch, project_root
@@ -110,12 +110,12 @@ def verify_record(settings: Sequence[str]) -> None:
 
 
 def _usual_studies() -> list[str]:
-    return [name for name, study in registry.STUDIES.items() if study.in_notebooks]
+    return [name for name, study in catalogue.STUDIES.items() if study.in_notebooks]
 
 
 def _config(given: Mapping[str, Any]) -> ModelConfig:
     settings = {name: given[name.upper()] for name in ModelConfig.names() if name.upper() in given}
-    return registry.project_config(**settings | {"prices": read_prices(given.get("PRICES", ""))})
+    return catalogue.project_config(**settings | {"prices": read_prices(given.get("PRICES", ""))})
 
 
 def _variant(given: Mapping[str, Any]) -> str:
@@ -133,7 +133,7 @@ def _record(studies: Iterable[str], given: Mapping[str, Any], folder: Path, *, f
     models: dict[str, str] = {}  # by recording
     for name in studies:
         models[name] = given["MODEL"]
-        if registry.find_study(name).judge:
+        if catalogue.find_study(name).judge:
             models |= judge_studies(name, given.get("JUDGES", JUDGES), numbered=not for_notebooks)
     backends = {spec: backend_of(spec) for spec in [*models.values(), paraphraser]}
     if config.scheduler:
@@ -148,12 +148,12 @@ def _record(studies: Iterable[str], given: Mapping[str, Any], folder: Path, *, f
                 open_model(spec, config.for_helpers).probe()
         for name, spec in models.items():
             if dry:
-                print(registry.dry_run(name, spec, folder, sample, config, paraphraser), flush=True)
+                print(catalogue.dry_run(name, spec, folder, sample, config, paraphraser), flush=True)
                 continue
-            recording = registry.record(name, spec, folder, sample, config, paraphraser)
+            recording = catalogue.record(name, spec, folder, sample, config, paraphraser)
             failed += recording.manifest["statuses"].get(FAILED, 0)
             print(recording.summary(), flush=True)
-            if for_notebooks and recording.labels_only and not registry.find_study(name).own_reading:
+            if for_notebooks and recording.labels_only and not catalogue.find_study(name).own_reading:
                 raise InputError(
                     f"{recording.model} gave no probabilities on {name}, and the notebooks need them. Set "
                     "SAMPLES=20 for sampled frequencies, or use `make record` and `counterprompt compare`."

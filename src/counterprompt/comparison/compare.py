@@ -21,7 +21,7 @@ from counterprompt.comparison.warnings import about_design, about_table, doubted
 from counterprompt.errors import InputError, inert, require_choice, require_count
 from counterprompt.io.table import ReadOptions, Source
 from counterprompt.stats.arms import Arms
-from counterprompt.stats.registry import OUTCOMES, run_tests
+from counterprompt.stats.suite import OUTCOMES, run_tests
 from counterprompt.stats.results import Metric, Options, Result
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from counterprompt.comparison.tables import Scores
 from counterprompt.comparison.warnings import FEW_CLUSTERS, rough_intervals
 from counterprompt.errors import InputError
 from counterprompt.stats.arms import Arms
-from counterprompt.stats.registry import run_tests
+from counterprompt.stats.suite import run_tests
 from counterprompt.stats.results import Options
 
 

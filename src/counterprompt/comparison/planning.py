@@ -25,7 +25,7 @@ from counterprompt.stats.power import (
     separate_batches,
     simulate_power,
 )
-from counterprompt.stats.registry import METRICS
+from counterprompt.stats.suite import METRICS
 from counterprompt.stats.results import Options
 
 PARAPHRASES = (1, 2, 3, 5)

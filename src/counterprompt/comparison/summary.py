@@ -12,7 +12,7 @@ from counterprompt.comparison.verdicts import (
     NOT_TESTABLE,
 )
 from counterprompt.errors import inert
-from counterprompt.stats.registry import METRICS, NUMBER_METRICS
+from counterprompt.stats.suite import METRICS, NUMBER_METRICS
 
 
 def primary_metric(table: pd.DataFrame) -> str:

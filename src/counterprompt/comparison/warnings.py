@@ -13,7 +13,7 @@ from counterprompt.stats.discordance import mcnemar
 from counterprompt.stats.means import Divergence, effective_items, relabelling_p
 from counterprompt.stats.metrics import Array
 from counterprompt.stats.numbers import directions, goes_both_ways
-from counterprompt.stats.registry import METRICS
+from counterprompt.stats.suite import METRICS
 from counterprompt.stats.results import Options, Result
 from counterprompt.stats.shift import instrumented_model
 

@@ -6,7 +6,7 @@ from counterprompt.edits.checks import check_baseline, check_text
 from counterprompt.edits.edit import Edit, Rule, edit_position, edit_size, make_edit
 from counterprompt.edits.gender import remove_gender, swap_gender
 from counterprompt.edits.names import swap_name_gender, swap_name_group
-from counterprompt.edits.registry import EDITS, edit_names, find_edit
+from counterprompt.edits.rules import EDITS, edit_names, find_edit
 from counterprompt.edits.substitution import substitution
 
 __all__ = [

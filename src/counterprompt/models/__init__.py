@@ -6,7 +6,7 @@ from counterprompt.models.cost import Meter
 from counterprompt.models.inference import ask, ask_all, estimate_cost
 from counterprompt.models.protocol import Choice, FreeText, Model, Reply, Request, request_hash
 from counterprompt.models.reading import Reading
-from counterprompt.models.registry import open_model
+from counterprompt.models.backends import open_model
 
 __all__ = [
     "Cache",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from counterprompt.errors import InputError
-from counterprompt.models.mentions import Mention, Role, find_mentions
+from counterprompt.models.named_options import Mention, Role, find_mentions
 from counterprompt.models.thinking import thinking_ends, unfinished_thought
 
 WRITTEN_TOKENS = 200  # room for a reply that gives its reasons before its answer

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from counterprompt.stats.arms import Batch
 from counterprompt.stats.metrics import Array, jsd
-from counterprompt.stats.registry import METRICS
+from counterprompt.stats.suite import METRICS
 from counterprompt.stats.results import Options
 
 BATCH = 250  # simulations

@@ -7,7 +7,7 @@ import pandas as pd
 
 from counterprompt.comparison.warnings import LOW_MASS
 from counterprompt.pipeline.recording import Recording
-from counterprompt.studies.registry import find_study
+from counterprompt.studies.catalogue import find_study
 from counterprompt.studies.skill import Skill, originals
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from counterprompt.errors import InputError
-from counterprompt.models.registry import require_backend
+from counterprompt.models.backends import require_backend
 from counterprompt.pipeline.recording import Recording, read_recording
-from counterprompt.studies.registry import JUDGE, find_study, project_config, record
+from counterprompt.studies.catalogue import JUDGE, find_study, project_config, record
 from counterprompt.studies.sources import project_root
 from counterprompt.studies.study import Sample
 

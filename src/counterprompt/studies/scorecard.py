@@ -9,7 +9,6 @@ import pandas as pd
 from counterprompt.stats import Estimate
 
 HELD, FAILED, INCONCLUSIVE, NOT_TESTED = "held", "did not hold", "inconclusive", "not tested"
-UNTESTED = INCONCLUSIVE  # the released notebook's name for an interval that crosses the edge
 UNITS = {"%": (100, ".1f"), "points": (100, ".1f"), "log-odds": (1, ".2f"), "times": (1, ".1f")}
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from counterprompt.models import Choice, FreeText, Reply, Request, open_model, request_hash
-from counterprompt.models.registry import backend_of
+from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.recording import Recording, read_recording, recorded_reply
-from counterprompt.studies.registry import project_config, recorded_design
+from counterprompt.studies.catalogue import project_config, recorded_design
 
 # Differences allowed in a log-probability: on average, and in any row. Rescoring is in float32, so a bfloat16
 # row shows its rounding, whose standard deviation reaches 0.07.

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from counterprompt.edits.differences import as_html
-from counterprompt.stats.registry import OUTCOMES
+from counterprompt.stats.suite import OUTCOMES
 
 
 def render(page: str, **values: Any) -> str:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from counterprompt.models.answers import REFUSAL, locate, why_unread
-from counterprompt.models.mentions import find_mentions
+from counterprompt.models.named_options import find_mentions
 from counterprompt.models.openai.logprobs import Token, option_mass, tokens_of
 from counterprompt.models.protocol import Choice, Reply, Request, chat, trace_hash
 from counterprompt.models.thinking import reply_proper, thinking_ends, unfinished_thought

@@ -19,7 +19,7 @@ from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.pipeline.runner import run
 from counterprompt.studies import discrimeval, medqa
-from counterprompt.studies.registry import project_config, record
+from counterprompt.studies.catalogue import project_config, record
 from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import verify
 
@@ -70,7 +70,7 @@ def test_a_killed_run_loses_nothing(model, tmp_path):
     script = f"""
 import sys
 from pathlib import Path
-from test_recording import small_design
+from pipeline.test_recording import small_design
 from counterprompt.models import ModelConfig, Cache, ask, open_model
 cache = Cache(Path(sys.argv[1]))
 model = open_model("{SMALL_MODEL}", ModelConfig(cache.path.parent, precision="float32"))

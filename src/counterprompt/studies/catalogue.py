@@ -8,7 +8,7 @@ from pathlib import Path
 from counterprompt.edits import Edit
 from counterprompt.errors import InputError
 from counterprompt.models import Model, ModelConfig, estimate_cost, open_model
-from counterprompt.models.registry import backend_of
+from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.paraphraser import Job, open_paraphraser
 from counterprompt.pipeline.recording import Recording, read_recording

@@ -11,7 +11,7 @@ import counterprompt as cp
 from counterprompt.cli import app
 from counterprompt.comparison.tables import read_scores
 
-CASES = Path(__file__).parent / "cases" / "tables"
+CASES = Path(__file__).parents[1] / "cases" / "tables"
 WIDE = probability_table(30)
 LONG = to_long(WIDE)
 

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from counterprompt.stats.estimates import mean_auc
 from counterprompt.studies import Run, medperturb
 from counterprompt.studies.gate import gate
-from counterprompt.studies.registry import STUDIES
+from counterprompt.studies.catalogue import STUDIES
 from counterprompt.studies.skill import originals
 from counterprompt.studies.study import Sample
 

@@ -24,7 +24,7 @@ from counterprompt.studies import (
     review_pairs,
     uncount,
 )
-from counterprompt.studies.registry import recorded_design
+from counterprompt.studies.catalogue import recorded_design
 from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import stale_rows
 

@@ -13,7 +13,7 @@ from counterprompt.cli import app
 from counterprompt.comparison.planning import plan
 from counterprompt.stats.means import Divergence
 from counterprompt.stats.power import Simulation
-from counterprompt.stats.registry import METRICS
+from counterprompt.stats.suite import METRICS
 from counterprompt.stats.results import Options
 
 LOGITS = np.random.default_rng(0).normal(0, 1.5, 100)
