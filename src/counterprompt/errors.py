@@ -1,6 +1,7 @@
 """The error that bad input raises, and the commonest checks."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,19 @@ from tqdm import tqdm
 
 # Control characters but tab and line feed, those that reorder a line, and halves of a surrogate pair.
 STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+# Arguments whose flag takes one value at a time.
+FLAGS = {"factors": "factor", "system_prompts": "system-prompt", "judges": "judge"}
+_in_shell = False  # not a context variable, which a worker thread would not inherit
+
+
+def argument(name: str, value: object = None) -> str:
+    """A setting as its user writes it: `text_column="Note"` in Python, --text-column Note in a shell."""
+    if not _in_shell or name.isupper():  # a variable of make is no flag
+        shown = f'"{value}"' if isinstance(value, str) else repr(value)
+        return f"`{name}`" if value is None else f"`{name}={shown}`"
+    flag = "--" + FLAGS.get(name, name).replace("_", "-")
+    return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 
 def inert(text: str) -> str:
@@ -32,12 +46,16 @@ class InputError(ValueError):
 
 @contextmanager
 def exit_on_input_error() -> Iterator[None]:
-    """For commands: one message and a status, in place of a traceback."""
+    """For commands: one message and a status, in place of a traceback. Messages name flags meanwhile."""
+    global _in_shell
+    before, _in_shell = _in_shell, True
     try:
         yield
     except InputError as error:
         print(error, file=sys.stderr)
         raise SystemExit(error.status) from error
+    finally:
+        _in_shell = before
 
 
 @contextmanager
@@ -64,4 +82,4 @@ def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 def require_count(name: str, value: object, least: int) -> None:
     if not (isinstance(value, Integral) and int(value) >= least):
-        raise InputError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(f"{argument(name)} must be a whole number of at least {least}, not {value!r}.")
