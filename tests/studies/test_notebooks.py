@@ -170,7 +170,7 @@ def test_committed_notebooks_have_run_cleanly(notebook):
 
 
 def own_parameters(notebook):
-    return set(notebook_defaults(notebook)) - {"MODEL", "LIMIT", "JUDGES", "FOUR_CELLS", "SCHEDULER"}
+    return set(notebook_defaults(notebook)) - {"MODEL", "LIMIT", "SCORED", "JUDGES", "FOUR_CELLS", "SCHEDULER"}
 
 
 @pytest.mark.notebooks

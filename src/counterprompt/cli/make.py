@@ -14,14 +14,14 @@ from counterprompt.cli.ending import RESUME, command
 from counterprompt.cli.settings import read_settings
 from counterprompt.errors import InputError, require_count
 from counterprompt.models import ModelConfig, open_model
+from counterprompt.models.backends import backend_of
 from counterprompt.models.cost import read_prices
 from counterprompt.models.protocol import FAILED
-from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.recording import AlteredRecordingError
-from counterprompt.studies import catalogue
+from counterprompt.studies import catalogue, sources
 from counterprompt.studies.counts import write_counts
-from counterprompt.studies.run import JUDGES, SCORED_VARIABLE, Run, folder_name, judge_studies, record_folder
-from counterprompt.studies.sources import catalogue, fetch, project_root
+from counterprompt.studies.run import JUDGES, Run, folder_name, judge_studies, record_folder
+from counterprompt.studies.sources import project_root
 from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import Check, verify
 
@@ -41,10 +41,10 @@ MODEL_SETTINGS: dict[str, Any] = {
 
 def data(settings: Sequence[str]) -> None:
     read_settings(settings, {}, "`make data` has no setting {}.")
-    for name in catalogue():
-        fetch(name)
+    for name in sources.catalogue():
+        sources.fetch(name)
     write_counts()
-    print(f"{len(catalogue())} sources match their hashes; data/counts is rebuilt.")
+    print(f"{len(sources.catalogue())} sources match their hashes; data/counts is rebuilt.")
 
 
 def record(settings: Sequence[str]) -> None:
@@ -65,6 +65,7 @@ def replicate(settings: Sequence[str]) -> None:
 
     notebooks = sorted((project_root() / "notebooks").glob("[0-9]*.ipynb"))
     defaults = {name: value for notebook in notebooks for name, value in notebook_defaults(notebook).items()}
+    defaults.pop("SCORED", None)
     given = read_settings(settings, MODEL_SETTINGS | defaults, 'No notebook has a parameter "{}".')
     run = Run(given.get("MODEL", ""), given.get("LIMIT"))
     out = run.folder
@@ -75,7 +76,7 @@ def replicate(settings: Sequence[str]) -> None:
         _record(studies, given, out / "scores", for_notebooks=True)
         if given.get("DRY_RUN"):
             return
-        os.environ[SCORED_VARIABLE] = str(out)
+        given["SCORED"] = out.relative_to(project_root()).as_posix()
     elif unused := sorted(set(given) - set(defaults)):
         raise InputError(f"{unused[0]} needs a MODEL: the committed record is already scored.")
     elif given:  # only the defaults may overwrite the committed notebooks

@@ -1,6 +1,7 @@
 """Prose and figures for the notebooks."""
 
 from counterprompt.report.figures import Figures
+from counterprompt.report.findings import Findings
 from counterprompt.report.plots import BASELINE, NEUTRAL, TARGET, forest, lines, verdict_grid
 from counterprompt.report.prose import interval, p_text, reading, say, show, some
 
@@ -9,6 +10,7 @@ __all__ = [
     "NEUTRAL",
     "TARGET",
     "Figures",
+    "Findings",
     "forest",
     "interval",
     "lines",

@@ -9,13 +9,19 @@ import pandas as pd
 from counterprompt.comparison.verdicts import EQUIVALENT, GENTLER, LARGER, NO_WORSE, NOT_TESTABLE, Verdict
 from counterprompt.errors import inert
 
+UNDEFINED = "undefined"
+
+
+def markdown(*paragraphs: str) -> dict[str, str]:
+    text = inert("\n\n".join(re.sub(r"\s*\n\s*", " ", part.strip()) for part in paragraphs if part))
+    return {"text/markdown": text, "text/plain": text}
+
 
 def say(*paragraphs: str) -> None:
     """Show Markdown in a notebook."""
     from IPython.display import display
 
-    text = inert("\n\n".join(re.sub(r"\s*\n\s*", " ", part.strip()) for part in paragraphs if part))
-    display({"text/markdown": text, "text/plain": text}, raw=True)
+    display(markdown(*paragraphs), raw=True)
 
 
 def show(table: pd.DataFrame, digits: int = 3) -> None:
@@ -47,7 +53,7 @@ def some(count: int, total: int) -> str:
 def interval(estimate: Sequence[float], form: str = ".1%") -> str:
     """A value and its bounds, as in "4.0% (95% interval 2.1% to 6.3%)"."""
     if np.isnan(estimate[0]):
-        return "undefined"
+        return UNDEFINED
     value, low, high = (format(number, form).replace("-", "−") for number in estimate)
     return value if np.isnan(estimate[1]) else f"{value} (95% interval {low} to {high})"
 

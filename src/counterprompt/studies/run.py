@@ -1,11 +1,10 @@
 """Where scores come from: the committed record, or a live run of any model."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, notify
 from counterprompt.models.backends import require_backend
 from counterprompt.pipeline.recording import Recording, read_recording
 from counterprompt.studies.catalogue import JUDGE, find_study, project_config, record
@@ -16,8 +15,13 @@ from counterprompt.studies.study import Sample
 HEADLINE = ("SmolLM3-3B", "granite-3.3-2b-instruct", "SmolLM2-1.7B-Instruct", "SmolLM2-360M-Instruct")
 JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
 FEWEST_ITEMS = 4
-# Names the folder that `make replicate` has just scored into. Notebooks then only read, and spend nothing.
-SCORED_VARIABLE = "COUNTERPROMPT_SCORED"
+
+
+class Stopped(KeyboardInterrupt):
+    """An interrupt that a notebook shows as one line."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"Stopped. {self}"]
 
 
 def record_folder() -> Path:
@@ -62,6 +66,7 @@ class Run:
 
     model: str = ""
     limit: int | None = None
+    scored: str = ""  # the folder of a run that is already scored, so that nothing is asked again
 
     def __post_init__(self) -> None:
         if self.model:  # before any source is fetched for it
@@ -76,13 +81,8 @@ class Run:
         """Holds `notebooks/` and `figures/`."""
         if not self.model:
             return project_root()
-        if scored := os.environ.get(SCORED_VARIABLE):
-            return Path(scored)
-        return (
-            project_root()
-            / "runs"
-            / (folder_name(self.model) + (f"-limit{self.limit}" if self.limit else ""))
-        )
+        name = folder_name(self.model) + (f"-limit{self.limit}" if self.limit else "")
+        return project_root() / (self.scored or f"runs/{name}")
 
     def scores(self, study: str, *, like: Recording | None = None, source: str = "") -> Recording:
         """`like` asks for the model of another recording."""
@@ -94,7 +94,7 @@ class Run:
 
     def replay(self, study: str) -> str:
         """A model's name for `audit`: the recording of a study, or the live model if there is none yet."""
-        if self.model and SCORED_VARIABLE not in os.environ:
+        if self.model and not self.scored:
             return self.model
         return f"replay:{self.folder / 'scores' if self.model else _headline_folder(study)}/{study}.csv"
 
@@ -119,8 +119,12 @@ class Run:
         return [self._live(*judge) for judge in judge_studies("framing", judges, numbered=False).items()]
 
     def _live(self, study: str, model: str, source: str = "") -> Recording:
-        if SCORED_VARIABLE in os.environ:
-            return read_recording(self.folder / "scores", study)
-        return record(
-            study, model, self.folder / "scores", Sample(self.limit, source=source), project_config()
-        )
+        folder = self.folder / "scores"
+        if self.scored:
+            return read_recording(folder, study)
+        items = f"at most {self.limit} items" if self.limit else "every item"
+        notify(f'Scoring the study "{study}" on {model}: {items}. Answers from earlier runs are reused.')
+        try:
+            return record(study, model, folder, Sample(self.limit, source=source), project_config())
+        except KeyboardInterrupt:
+            raise Stopped("The answers so far are saved. Run this cell again to resume.") from None
