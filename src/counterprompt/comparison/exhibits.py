@@ -34,7 +34,7 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 
 def plot(comparisons: Mapping[str, "Comparison"]) -> "Figure":
     """A column per metric: each arm's value above, and their difference with its interval below."""
-    from counterprompt.report.plots import BASELINE, FONT, NEUTRAL, TARGET, titled_figure  # slow to load
+    from counterprompt.comparison.canvas import BASELINE, FONT, NEUTRAL, TARGET, titled_figure  # slow to load
 
     sides, tables = _sides(comparisons), [each.table for each in comparisons.values()]
     names = [textwrap.fill(inert(name), 22).replace("$", r"\$") for name in comparisons]
@@ -75,7 +75,7 @@ def plot(comparisons: Mapping[str, "Comparison"]) -> "Figure":
 
 
 def _plot_levels(comparisons: Mapping[str, "Comparison"], names: list[str], note: str) -> "Figure":
-    from counterprompt.report.plots import FONT, TARGET, titled_figure
+    from counterprompt.comparison.canvas import FONT, TARGET, titled_figure
 
     note += " They include the pull that neutral words have in the same place."
     figure, (ax,) = titled_figure(_title(comparisons), note, 2.2 + 0.4 * len(names), 1, 1)

@@ -15,6 +15,7 @@ from counterprompt.stats.results import SMALLEST_P, TIE, Options, Result, detect
 from counterprompt.stats.shift import t_bounds
 
 FEWEST_NEUTRAL = 4
+NEUTRAL_ARMS, NEUTRAL_ITEMS = 16, 50  # what an audit asks for: fillers, and the items that get them
 ONLY_THE_SHIFT = "every item gets the same words, so only their shift is tested"
 
 
