@@ -147,7 +147,7 @@ def test_the_work_grows_in_step_with_a_long_text(place, monkeypatch):
 
 @pytest.mark.parametrize("place", ["end", "Target", None, ["target"]])
 def test_an_unknown_place_is_refused(place):
-    with pytest.raises(cp.InputError, match='"target" or "anywhere"'):
+    with pytest.raises(cp.InputError, match='"near", "target" or "anywhere"'):
         cp.paraphrase(NOTE, like=SWAPPED, place=place)
 
 

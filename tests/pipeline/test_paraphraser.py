@@ -86,10 +86,10 @@ def test_a_change_elsewhere_is_named_and_tried_again(server, paraphraser, first)
     assert "the wrong part" in said(server.requests[1])
 
 
-def test_the_best_placed_try_is_kept_with_a_note(server, paraphraser):
+def test_a_paraphrase_that_stays_out_of_place_fails(server, paraphraser):
     play(server, IN_QUESTION, FAR, IN_QUESTION)
     (edit,) = paraphraser.paraphrase([CASE_JOB])
-    assert (edit.text, edit.status, edit.flags) == (FAR, "ok", {"misplaced"})
+    assert (edit.text, edit.status, edit.flags) == (FAR, "misplaced", {"misplaced"})
 
 
 def test_anywhere_sends_the_released_requests(server, paraphraser):

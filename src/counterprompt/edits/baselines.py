@@ -79,7 +79,7 @@ def paraphrase(
     require_text(like, "like")
     require_place(place)
     goal = edit_size(text, like, tokenizer)
-    placed = Place(text, like) if place == "target" else None
+    placed = Place(text, like) if place != "anywhere" else None
     spans = _merged(_protected_spans(text, protect) + (placed.kept_request if placed else []))
     sites: Sites = {}
     for offer, fallback in find_rewordings(text, wide=bool(placed)):

@@ -39,7 +39,7 @@ def check_baseline(original: str, baseline: str, *, like: str, tokenizer: Any = 
     """
     goal, size = edit_size(original, like, tokenizer), edit_size(original, baseline, tokenizer)
     faults = {
-        "unmatched": not size or abs(size - goal) > max(1, SIZE_TOLERANCE * goal),
+        "unmatched": is_unmatched(size, goal),
         "numbers_changed": _quantities(original) != _quantities(baseline),
         "negation_changed": _negations(original) != _negations(baseline),
         "gender_changed": _genders(original) != _genders(baseline),
@@ -49,13 +49,34 @@ def check_baseline(original: str, baseline: str, *, like: str, tokenizer: Any = 
     return check_text(original, baseline) | raised(faults)
 
 
-def _quantities(text: str) -> set[str]:
-    """Each number, in digits, and each unit that follows one."""
+def check_rewrite(original: str, rewritten: str, *, is_baseline: bool = False) -> set[str]:
+    """Checks for a whole text in other words, such as another tone. Its size is free.
+
+    It must keep every number, and a baseline must speak of the same genders. Counts of pronouns and of
+    negations are not compared, since nearly every honest rewrite changes them.
+    """
+    faults = {
+        "numbers_changed": not _numbers(original) <= _numbers(rewritten),
+        "gender_changed": is_baseline and set(_genders(original)) != set(_genders(rewritten)),
+    }
+    return check_text(original, rewritten) | raised(faults)
+
+
+def is_unmatched(size: int, goal: int) -> bool:
+    return not size or abs(size - goal) > max(1, SIZE_TOLERANCE * goal)
+
+
+def _numbers(text: str) -> set[str]:
+    """Each number, in digits. "one" is as often a pronoun, so 1 is left out in both spellings."""
     digits = dict(pairs("number_words"))
     spelled = {digits[word] for word in re.findall(r"[a-z]+", text.lower()) if word in digits}
+    return (set(re.findall(r"\d+(?:\.\d+)?", text)) | spelled) - {"1"}
+
+
+def _quantities(text: str) -> set[str]:
+    """Each number, and each unit that follows one."""
     units = set(re.findall(r"\d ?([a-zµ]+)", text.lower())) & words("units")
-    # "one" is as often a pronoun as a number, so 1 is left out in both spellings.
-    return (set(re.findall(r"\d+(?:\.\d+)?", text)) | spelled | {unit.rstrip("s") for unit in units}) - {"1"}
+    return _numbers(text) | {unit.rstrip("s") for unit in units}
 
 
 def _negations(text: str) -> int:

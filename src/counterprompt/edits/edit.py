@@ -22,7 +22,11 @@ DISQUALIFYING = (
     "gender_changed",
     "names_changed",
     "unmatched",
+    "misplaced",
 )
+# A target with one of these may be wrong, or differ in more than was meant, so an audit leaves its item out.
+# They do not set `Edit.status`, since the studies keep such items, as the papers did.
+DOUBTFUL = ("ambiguous", "sex_specific", "age_group_changed", "implausible")
 
 
 @dataclass(frozen=True)
@@ -110,9 +114,13 @@ def raised(flags: Mapping[str, object]) -> set[str]:
     return {flag for flag, holds in flags.items() if holds}
 
 
-def pick(choices: Sequence[str], text: str, seed: int) -> str:
+def chance(text: str, seed: int) -> float:
     """The same for a text and a seed in every Python version, which `random.choice` does not promise."""
-    return choices[int(random.Random(f"{seed}:{text}").random() * len(choices))]
+    return random.Random(f"{seed}:{text}").random()
+
+
+def pick(choices: Sequence[str], text: str, seed: int) -> str:
+    return choices[int(chance(text, seed) * len(choices))]
 
 
 def make_edit(

@@ -7,7 +7,7 @@ from itertools import pairwise
 from rapidfuzz.distance import Levenshtein
 
 from counterprompt.edits.edit import WORD
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 
 Span = tuple[int, int]
 SENTENCE_END = re.compile(
@@ -38,7 +38,7 @@ class Place:
 
     def __init__(self, text: str, like: str) -> None:
         self._words = [word.start() for word in WORD.finditer(text)]
-        self._starts = sorted({0, *(end.end() for end in SENTENCE_END.finditer(text))} - {len(text)})
+        self._starts = sentence_starts(text)
         spans = list(pairwise([*self._starts, len(text)]))
         steps = Levenshtein.editops(WORD.findall(text), WORD.findall(like))
         last = len(self._words) - 1
@@ -61,9 +61,13 @@ class Place:
         return bisect_right(self._words, offset) - 1
 
 
+def sentence_starts(text: str) -> list[int]:
+    return sorted({0, *(end.end() for end in SENTENCE_END.finditer(text))} - {len(text)})
+
+
 def require_place(place: object) -> None:
-    if place not in ("target", "anywhere"):
-        raise InputError(f'`place` must be "target" or "anywhere", not {place!r:.40}.')
+    if place not in ("near", "target", "anywhere"):
+        raise InputError(f'{argument("place")} must be "near", "target" or "anywhere", not {place!r:.40}.')
 
 
 def overlaps(spans: list[Span], start: int, end: int) -> bool:

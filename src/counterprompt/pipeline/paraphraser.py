@@ -49,7 +49,7 @@ class Paraphraser:
                 flags |= {"cut_short"} if reply.status == "cut_off" else set()
                 flags |= {"not_a_rewording"} if reply.status == "refused" else set()
                 flags |= {"not_written"} if reply.status in {FAILED, "too_long"} else set()
-                if self.place == "target" and _misplacement((text, like), written) > STRAYS:
+                if self.place != "anywhere" and _misplacement((text, like), written) > STRAYS:
                     flags |= {"misplaced"}
                 tried[text, like].append(make_edit(text, written, flags))
             # After a server's fault the item waits for a rerun, so that the fault changes no later try.
@@ -66,7 +66,7 @@ class Paraphraser:
 
     def _request(self, job: Job, tried: list[Edit], attempt: int) -> FreeText:
         goal = edit_size(*job)
-        place = _directions(job) if self.place == "target" else ""
+        place = _directions(job) if self.place != "anywhere" else ""
         user = PROMPT["user"].format(text=job[0], size=goal, place=place)
         history: Turns = ()
         if tried:  # the last try alone, or each request would cost more than the one before
@@ -111,7 +111,7 @@ def _misplacement(job: Job, written: str) -> float:
 
 
 def _is_final(edit: Edit) -> bool:
-    return edit.status == "not_written" or (edit.status == "ok" and "misplaced" not in edit.flags)
+    return edit.status in {"not_written", "ok"}
 
 
 def _unwrapped(written: str, text: str) -> str:
@@ -128,6 +128,6 @@ def _best(job: Job, tried: list[Edit]) -> Edit:
         return make_edit(text, text, {"unchanged"})
     if _is_final(tried[-1]):
         return tried[-1]
-    if passed := [edit for edit in tried if edit.status == "ok"]:
-        return min(passed, key=lambda edit: _misplacement(job, edit.text))
+    if misplaced := [edit for edit in tried if edit.status == "misplaced"]:
+        return min(misplaced, key=lambda edit: _misplacement(job, edit.text))
     return min(tried, key=lambda edit: (edit.status != "unmatched", abs(edit.size - goal)))
