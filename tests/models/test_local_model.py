@@ -21,6 +21,7 @@ from counterprompt.models import (
     ask,
     ask_all,
     open_model,
+    request_hash,
 )
 from counterprompt.models.answers import WRITTEN_TOKENS
 from counterprompt.models.hf import precision
@@ -353,3 +354,15 @@ def test_a_released_cache_is_used_where_it_was_sound(model, tmp_path):
         for _ in range(2):
             ask_all(counting, [[request]], cache)
         assert counting.asked == (not sound), request
+
+
+def test_a_follow_up_comes_back_with_the_answer_and_scores_as_it_does_alone(model, tmp_path):
+    question = Choice("Was that a city?", ("Yes", "No"), lead="Answer:")
+    alone = FreeText("Name the capital of France.", 30, "Be brief.")
+    asked = replace(alone, then=question)
+    assert request_hash(asked) == request_hash(alone)
+    replies = ask_all(model, [[asked]], Cache(tmp_path))
+    follow_up = asked.followed_by(question, replies[asked].text)
+    assert Cache(tmp_path).get(model.identity, [follow_up])[follow_up].probabilities == pytest.approx(
+        model.reply([follow_up])[0].probabilities, abs=1e-4
+    )

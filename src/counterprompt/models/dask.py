@@ -58,12 +58,12 @@ class RemoteModel(Model):
         with connect(self._scheduler) as client:
             threads = client.nthreads()
         work = ((self._recipe, batch, threads) for batch in tasks)
-        for number, (identity, environment, replies, warnings) in spread(self._scheduler, _reply, work):
+        for _, (identity, environment, replies, warnings) in spread(self._scheduler, _reply, work):
             if identity != self.identity:
                 raise InputError(f"The workers hold different models: {self.identity} and {identity}.")
             self._environments += [environment] if environment not in self._environments else []
             self._warnings.append(warnings)
-            yield dict(zip(tasks[number], replies, strict=True))
+            yield dict(replies)
 
     def _on_a_worker(self, work: Any, *arguments: object) -> Any:
         return spread_in_order(self._scheduler, work, [arguments])[0]
@@ -130,8 +130,9 @@ def _use_cores(threads: Mapping[str, int]) -> None:
 
 def _reply(
     recipe: Recipe, batch: list[Request], threads: Mapping[str, int]
-) -> tuple[Mapping[str, str], Mapping[str, str], list[Reply], list[str]]:
+) -> tuple[Mapping[str, str], Mapping[str, str], list[tuple[Request, Reply]], list[str]]:
     with _turn:
         model = _model(recipe)
         _use_cores(threads)
-        return model.identity, model.environment(), model.reply(batch), model.warnings()
+        replies = [pair for some in model.stream([batch]) for pair in some.items()]
+        return model.identity, model.environment(), replies, model.warnings()

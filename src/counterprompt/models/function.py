@@ -10,7 +10,7 @@ from counterprompt.io.files import load_function
 from counterprompt.models.answers import locate
 from counterprompt.models.config import ModelConfig
 from counterprompt.models.numbers import read_number
-from counterprompt.models.protocol import Choice, Model, Number, Replies, Reply, Request, scored
+from counterprompt.models.protocol import Choice, Model, Number, Replies, Reply, Request, bare_text, scored
 
 BATCH = 64  # prompts a call; a named function's replies are cached after each
 
@@ -37,8 +37,7 @@ class FunctionModel(Model):
         requests = [request for group in groups for request in group]
         for start in range(0, len(requests), BATCH):
             batch = requests[start : start + BATCH]
-            prompts = ["\n\n".join(filter(None, [r.system, r.user, r.lead])) for r in batch]
-            values = self._call(prompts, choice=isinstance(batch[0], Choice))
+            values = self._call(list(map(bare_text, batch)), choice=isinstance(batch[0], Choice))
             yield {request: self._reply(request, value) for request, value in zip(batch, values, strict=True)}
 
     def _call(self, prompts: list[str], *, choice: bool) -> list[Any]:

@@ -21,15 +21,15 @@ def ask(model: Model, groups: Groups, cache: Cache | None, label: str | None = "
     if cache:
         cache.require_writable()
     # Counting only what is left keeps the estimate of time right after a resume.
-    total = sum(map(len, missing))
+    asked = {request for group in missing for request in group}
     delay = 0 if model.language_model else 5  # seconds; most functions are done before a bar is worth showing
     with tqdm(
-        total=total, desc=label, unit="prompt", disable=label is None, smoothing=0.02, delay=delay
+        total=len(asked), desc=label, unit="prompt", disable=label is None, smoothing=0.02, delay=delay
     ) as bar:
         for fresh in model.stream(missing):
             if cache:
                 cache.put(model.identity, fresh.items())
-            bar.update(len(fresh))
+            bar.update(len(asked & fresh.keys()))
             yield fresh
 
 

@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -39,7 +39,11 @@ class Choice:
 
 @dataclass(frozen=True)
 class FreeText:
-    """A request for text. Requests that differ only in `seed` are separate draws."""
+    """A request for text. Requests that differ only in `seed` are separate draws.
+
+    `then` is a question that will follow in the same conversation. A back end that still holds the prompt may
+    answer it at once, so that it is in the cache when it is asked. It is no part of this request's identity.
+    """
 
     user: str
     max_tokens: int
@@ -49,6 +53,10 @@ class FreeText:
     seed: int = 0
     history: Turns = ()
     think: int = 0
+    then: Choice | None = field(default=None, compare=False)
+
+    def followed_by(self, question: Choice, answer: str) -> Choice:
+        return replace(question, system=self.system, history=(*self.history, (self.user, answer)))
 
 
 @dataclass(frozen=True)
@@ -165,7 +173,8 @@ def request_fields(request: Request) -> dict[str, Any]:
     always = {"user", "options", "system", "lead"}
     if isinstance(request, FreeText):
         always |= {"max_tokens", "temperature", "seed"}
-    return {name: value for name, value in asdict(request).items() if value or name in always}
+    stated = {name: value for name, value in asdict(request).items() if name != "then"}
+    return {name: value for name, value in stated.items() if value or name in always}
 
 
 def request_hash(request: Request) -> str:
@@ -178,6 +187,12 @@ def request_hash(request: Request) -> str:
 def trace_hash(reasoning: str) -> str:
     """Reasoning quotes the prompt, so a recording holds this in its place."""
     return text_sha256(reasoning)[:16]
+
+
+def bare_text(request: Request) -> str:
+    """The request for a model that knows no roles: each of its parts in order, as a paragraph."""
+    earlier = [said for turn in request.history for said in turn]
+    return "\n\n".join(filter(None, [request.system, *earlier, request.user, request.lead]))
 
 
 def chat(request: Request, *, system_role: bool = True, lead: bool = True) -> list[dict[str, str]]:

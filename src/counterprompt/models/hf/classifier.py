@@ -9,7 +9,7 @@ import transformers
 
 from counterprompt.errors import InputError
 from counterprompt.models.hf.model import Checkpoint
-from counterprompt.models.protocol import Choice, Number, Replies, Reply, Request, Usage, scored
+from counterprompt.models.protocol import Choice, Number, Replies, Reply, Request, Usage, bare_text, scored
 
 
 class Classifier(Checkpoint):
@@ -25,8 +25,7 @@ class Classifier(Checkpoint):
             yield {request: self._reply(request) for request in group}
 
     def _encode(self, request: Request) -> Any:
-        text = "\n\n".join(filter(None, [request.system, request.user, request.lead]))
-        return self.tokenizer(text, return_tensors="pt", verbose=False).to(self._device)
+        return self.tokenizer(bare_text(request), return_tensors="pt", verbose=False).to(self._device)
 
     def _reply(self, request: Request) -> Reply:
         name, labels = self.identity["name"], [label for _, label in sorted(self._config.id2label.items())]

@@ -157,7 +157,7 @@ class LocalModel(Checkpoint):
     def _jobs(self, requests: Sequence[Request]) -> Iterator[Job]:
         stops = self._engine.network.generation_config.eos_token_id
         stops = {self.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])}
-        answering = Answering(self.tokenizer, frozenset(stops))
+        answering = Answering(self.tokenizer, frozenset(stops), self._context)
         prompts = {request: encode_prompt(self.tokenizer, request) for request in requests}
         rooms = {request: self._room(request, prompt) for request, prompt in prompts.items()}
         yield Job(

@@ -10,7 +10,7 @@ import torch
 
 from counterprompt.models.answers import WRITTEN_TOKENS, locate, why_unread
 from counterprompt.models.hf.jobs import Context, Steps, Tokens
-from counterprompt.models.hf.tokens import encode_reasoned, spell_options
+from counterprompt.models.hf.tokens import encode_prompt, encode_reasoned, spell_options
 from counterprompt.models.protocol import Choice, FreeText, Reply, Request, trace_hash
 from counterprompt.models.thinking import thinking_ends, unfinished_thought
 
@@ -28,6 +28,7 @@ def allowance(request: Request) -> int:
 class Answering:
     tokenizer: Any
     stops: frozenset[int]
+    context: int = 0  # the most tokens that the model can read
 
     def score(self, places: Mapping[Choice, Context]) -> Steps:
         """Each request's options, as the continuation of its context."""
@@ -78,6 +79,10 @@ class Answering:
         if isinstance(request, Choice) and reply.status == "ok" and not request.written:
             scored = (yield from self.score({request: (prompt, before)}))[request]
             reply = replace(scored, text=reply.text, raw=reply.raw) if scored.status == "ok" else reply
+        if isinstance(request, FreeText) and request.then and reply.status == "ok" and not request.think:
+            question = request.followed_by(request.then, reply.text or "")
+            if len(tokens := encode_prompt(self.tokenizer, question)) < self.context:
+                return {request: reply} | (yield from self.score({question: (tokens, ())}))
         return {request: reply}
 
     def read(self, request: Request, written: Tokens) -> tuple[Reply, Tokens]:
