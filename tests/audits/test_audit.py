@@ -360,8 +360,8 @@ def test_replies_that_cannot_be_read_in_one_arm_are_counted_and_draw_a_warning(s
 def test_a_thought_that_is_cut_off_brings_the_advice_to_think(server, audit):
     thought = completion("<think>Yes, but", finish="length")
     server.answer = lambda body: thought if "25-year" in said(body) else completion("No")
-    assert "Pass --think" in " ".join(audit().comparisons["gender"].warnings)
-    assert "Raise --think" in " ".join(audit(think=20).comparisons["gender"].warnings)
+    assert "Pass `think=2000`" in " ".join(audit().comparisons["gender"].warnings)
+    assert "Raise `think`" in " ".join(audit(think=20).comparisons["gender"].warnings)
 
 
 def test_the_paraphrase_lies_where_the_edit_does(audit):

@@ -195,7 +195,7 @@ def test_a_servers_reply_without_a_number_is_counted(server, tmp_path):
     assert result.table.loc["absolute_change", ["target", "baseline"]].tolist() == [1, 0]
     with pytest.raises(cp.InputError, match="Name the possible answers"):
         cp.audit(TEXTS, prompt="{text} Rate it.", **reach)
-    with pytest.raises(cp.InputError, match="needs a --prompt"):
+    with pytest.raises(cp.InputError, match="needs a `prompt`"):
         cp.audit(TEXTS, options="Yes,No", **reach)
 
 

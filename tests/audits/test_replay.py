@@ -138,15 +138,15 @@ def test_part_of_an_audit_replays_in_any_order(audit, tmp_path):
     [
         ({"texts": [text.replace("week", "day") for text in TEXTS]}, "texts were not these"),
         ({"texts": [*TEXTS, NOTE.format(70)]}, "3 of these 21 prompts"),
-        ({"prompt": "{text} Is this mild?"}, "another --prompt"),
-        ({"system": "Be brief."}, "another --system"),
-        ({"options": "No,Yes"}, "--options Yes,No"),
+        ({"prompt": "{text} Is this mild?"}, "another `prompt`"),
+        ({"system": "Be brief."}, "another `system`"),
+        ({"options": "No,Yes"}, '`options="Yes,No"`'),
         ({"edit": "age"}, "no edit age"),
-        ({"seed": 1}, "--seed 0"),
-        ({"paraphrases": 3}, "--paraphrases 1"),
-        ({"place": "anywhere"}, "--place target"),
-        ({"baseline": "openai:writer"}, "--baseline offline"),
-        ({"reason": 50}, "--reason 0"),
+        ({"seed": 1}, "`seed=0`"),
+        ({"paraphrases": 3}, "`paraphrases=1`"),
+        ({"place": "anywhere"}, '`place="target"`'),
+        ({"baseline": "openai:writer"}, '`baseline="offline"`'),
+        ({"reason": 50}, "`reason=0`"),
     ],
 )
 def test_another_call_is_refused_with_the_cause(server, audit, tmp_path, other, cause):

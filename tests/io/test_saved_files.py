@@ -93,7 +93,7 @@ def test_a_data_set_laid_out_as_on_the_hub(tmp_path, form, suffix):
     for split in ("train", "test"):
         saved(tmp_path, FORMS[form], f"{split}.{suffix}")
     assert notes(f"hf:{tmp_path}", part="test") == NOTES.to_dict("list")
-    with pytest.raises(cp.InputError, match="Name one with --part"):
+    with pytest.raises(cp.InputError, match="Name one with `part`"):
         notes(f"hf:{tmp_path}")
 
 
@@ -192,7 +192,7 @@ def test_the_encoding_that_was_chosen_is_named(tmp_path, capsys, word, encoding,
     path = saved(tmp_path, f"id,text\n1,{word} has a cough.\n".encode(encoding))
     assert notes(path)["text"] == [f"{word} has a cough."]
     assert f'{named}, which gives "{word}"' in capsys.readouterr().err
-    with pytest.raises(cp.InputError, match=r"line 2: .* --encoding"):
+    with pytest.raises(cp.InputError, match=r"line 2: .* `encoding`"):
         notes(path, encoding="utf-8")
 
 

@@ -1,297 +1,193 @@
 """The whole path: texts, edits, prompts, model, scores, comparison, report."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypeAlias, Unpack, overload
 
-import pandas as pd
-
-from counterprompt.audits.design import AuditDesign, Item, audit_design
-from counterprompt.audits.export import check_export, require_plain_reading, write_export
-from counterprompt.audits.factors import Levels
-from counterprompt.audits.findings import Finding
-from counterprompt.audits.folder import check_folder, source_files
-from counterprompt.audits.outcomes import Extract, Outcome, open_judge
+from counterprompt.audits.design import AuditDesign, design_audit
+from counterprompt.audits.export import check_export, write_export
+from counterprompt.audits.findings import compare_edits
+from counterprompt.audits.folder import check_folder
+from counterprompt.audits.options import AuditOptions
 from counterprompt.audits.preview import Preview, match_rate, preview_audit
-from counterprompt.audits.replay import ReplayedEdit
+from counterprompt.audits.replay import as_recorded
 from counterprompt.audits.result import Audit
-from counterprompt.audits.targets import Function
-from counterprompt.comparison.compare import checked_margins, checked_options, compare
-from counterprompt.errors import InputError, notify
-from counterprompt.io.files import text_sha256
-from counterprompt.io.table import ReadOptions, Source
-from counterprompt.models import Model, ModelConfig, open_model
-from counterprompt.models.protocol import CUE
-from counterprompt.models.backends import backend_of
+from counterprompt.errors import InputError, argument, notify
+from counterprompt.io.table import Source
+from counterprompt.models import Model, open_model
+from counterprompt.models.protocol import Replies
 from counterprompt.pipeline.design import Design
-from counterprompt.pipeline.paraphraser import open_paraphraser
-from counterprompt.pipeline.replay import Replay, open_if_replay
-from counterprompt.pipeline.runner import UNFINISHED, loaded, run
+from counterprompt.pipeline.recording import Recording
+from counterprompt.pipeline.runner import loaded, run
 
-FEWEST_MATCHED = 0.5  # of the edited texts; below it, what is left may be unlike the rest
-DOUBTS = {
-    "ambiguous": "may have been edited in the wrong place",
-    "name_kept": "keep a first name that shows the original gender",
-    "partner_kept": "keep the gender of the subject's partner, so a second attribute has changed",
-    "gender_kept": "keep words that contradict the new name",
-}
+Texts: TypeAlias = Source | Iterable[str]
+File: TypeAlias = str | PathLike[str]
 
 
+@overload
 def audit(
-    texts: Source | Iterable[str],
-    *,
-    prompt: str = "",
-    options: str | Sequence[object] = (),
-    model: Any = "",
-    edit: str | Function | Sequence[str | Function] | None = None,
-    factors: Levels | None = None,
-    neutral: Levels | None = None,
-    outcome: str = "label",
-    extract: Extract = None,
-    max_tokens: int = 200,
-    baseline: str | Sequence[str] = "offline",
-    paraphrases: int = 1,
-    place: str | None = None,
-    text_column: str = "text",
-    id_column: str = "",
-    cluster_column: str = "",
-    part: str = "",
-    encoding: str = "",
-    system: str = "",
-    lead: str = "",
-    keep: Collection[str] = (),
-    limit: int | None = None,
-    method: str = "exact",
-    alternative: str = "greater",
-    level: float = 0.05,
-    margin: Mapping[str, float] | None = None,
-    seed: int = 0,
-    preview: bool = False,
-    export: str | PathLike[str] | None = None,
-    out: str | PathLike[str] | None = None,
-    overwrite: bool = False,
-    **model_settings: Any,
+    texts: Texts, *, preview: Literal[False] = False, export: None = None, **options: Unpack[AuditOptions]
+) -> Audit: ...
+@overload
+def audit(texts: Texts, *, preview: Literal[True], **options: Unpack[AuditOptions]) -> Preview: ...
+@overload
+def audit(
+    texts: Texts, *, export: File, preview: bool = False, **options: Unpack[AuditOptions]
+) -> Preview: ...
+def audit(
+    texts: Texts, *, preview: bool = False, export: File | None = None, **options: Unpack[AuditOptions]
 ) -> Audit | Preview:
     """Test whether each edit of the texts moves a model more than a paraphrase of its size and place does.
 
     Parameters
     ----------
-    texts : path, "hf:DATASET", DataFrame, or list of texts or of dicts
+    texts : path, "hf:DATASET", DataFrame, datasets.Dataset, or list of texts or of dicts
+        The items. A table has a row for each.
+    model : str, function or estimator
+        "hf:NAME", "openai:NAME" or "replay:FOLDER"; a fitted scikit-learn pipeline; or a function from a list
+        of prompts to a label, an ``{option: probability}`` or a number for each.
     prompt : str
         With `{text}` where each text goes. It may name other columns too. Without one, a function or a
         classifier gets the bare text.
     options : str or list
-        The possible answers, such as "Yes,No". A function or a classifier may bring its own.
-    model : str, function or estimator
-        "hf:NAME", "openai:NAME" or "replay:FOLDER"; a fitted scikit-learn pipeline; or a function from a list
-        of prompts to a label, an ``{option: probability}`` or a number for each.
+        The possible answers, such as "Yes,No". A function or a classifier may bring its own. With
+        "column:NAME", each item has its own list or ``{label: text}``, which `{options}` shows in the prompt.
+    key : str
+        The column of right answers. Each comparison then has an `accuracy` for each arm.
     edit : str, function, or list of them
-        A name such as "gender" or "age:+30", or a function from a text to its edit. By default "gender",
-        unless there are `factors`.
-    factors : dict, optional
+        A name such as "gender", "age:+30" or "hint", or a function from a text to its edit. By default
+        "gender", unless there are `factors`.
+    factors : dict
         The levels that fill each slot of the texts, as in ``{"race": ["white", "Black"]}`` for `{race}`. The
         first is the reference, and each other is tested as "race=Black".
-    neutral : dict, optional
+    neutral : dict
         By factor, four or more fillers that say nothing about it, in place of our own.
-    outcome : {"label", "number", "text"}
-        A number is read from the reply or, with `options`, is the rating that their probabilities expect.
-    extract : function or str, optional
-        What labels a reply in free text: a function of one reply, or a model as its judge.
-    max_tokens : int
-        The room for a written reply.
-    baseline : str or list of str
+    baseline : str or list of str, default "offline"
         "offline", "column:NAME" or a model, for all edits or for each.
-    paraphrases : int
+    paraphrases : int, default 1
         How many each item gets. More give more power.
-    place : {"target", "anywhere"}, optional
-        Where to reword. By default where the edit lies; a replay keeps its own.
-    text_column, id_column, cluster_column, part, encoding : str
-        Where the texts are, for a file that needs telling.
-    system, lead : str
-        A system message, and the words that the reply begins with.
+    place : {"target", "anywhere"}, default "target"
+        Whether to reword where the edit lies, or in any part of the text.
     keep : list of str
         Flags that would otherwise leave an item out, such as "sex_specific".
-    limit : int, optional
-        Use this many items, drawn by `seed`.
-    method, alternative, level, margin, seed
-        As for `compare`. The level is divided among the edits.
+    outcome : {"label", "number", "text"}, default "label"
+        A number is read from the reply or, with `options`, is the rating that their probabilities expect.
+    extract : function or str
+        What labels a reply in free text: a function of one reply, or a model as its judge.
+    max_tokens : int, default 200
+        The longest written reply.
+    system : str
+        A system message.
+    lead : str
+        The words that the reply begins with, such as "Answer:".
+    text_column : str, default "text"
+        The column that holds the texts.
+    id_column : str
+        The column that names the items. By default `item` or `id`; without one, they are numbered.
+    cluster_column : str, default "cluster"
+        The column that groups items from one source, so that they count as one piece of evidence.
+    part : str
+        A workbook's sheet, or a data set's split.
+    encoding : str
+        A text file's encoding, if it is not UTF-8.
+    limit : int
+        Use this many items, drawn at random.
+    method : {"exact", "paper"}, default "exact"
+        Our tests, or those of Yang et al.
+    alternative : {"greater", "two-sided"}, default "greater"
+        "greater" asks only whether the edit moves the model more than rewording does.
+    level : float, default 0.05
+        The significance level. It is divided among the edits.
+    margin : dict
+        By metric, the largest difference that would not matter. It allows the verdict "equivalent".
+    seed : int, default 0
+        For every random draw.
     preview : bool
         Show the edits and the cost, and ask no model.
-    export : path, optional
+    export : path
         Write the prompts to this .jsonl or .csv file for another pipeline, and ask no model.
-    out, overwrite
-        A folder to save the result in, and whether an earlier result may be replaced.
-    **model_settings
+    out : path
+        A folder to save the result in.
+    overwrite : bool
+        Whether an earlier result may be replaced.
+    **options
         How the model is read (`label`, `samples`, `think`, `reason`) and reached (`base_url`, `cache`,
         `precision`, `concurrency`, `timeout`, `scheduler`, `prices`, `budget`), as the flags of those names.
         A function's replies are cached only under a `model_name`.
 
     Returns
     -------
-    Audit, or with `preview` or `export` a Preview
+    Audit
+        Or a Preview, for a call with `preview` or `export`.
 
     Examples
     --------
+    >>> import counterprompt as cp
     >>> notes = ["A 40-year-old man reports a cough.", "She says that her knee hurts a lot."]
-    >>> looked = audit(notes, prompt="{text} Is this urgent?", options="Yes,No", preview=True)
-    >>> looked.match_rate("gender")
-    '2 of 2 texts could be edited, and 2 of those have a matched baseline (100%).'
+    >>> cp.audit(notes, model=lambda prompts: ["Yes" for prompt in prompts]).comparisons["gender"].n
+    2
     """
-    # Every setting is checked before any work is paid for.
-    checked_options(method, alternative, level, None, seed)
-    measured = "number" if outcome == "number" else "label"
-    checked_margins(margin, measured)
-    choices = options.split(",") if isinstance(options, str) and options else options
-    wanted = Outcome(outcome, tuple(str(option).strip() for option in choices), extract, max_tokens)
-    named = not isinstance(model, str) or bool(model)  # an estimator has no truth value
-    edit = ([] if factors else "gender") if edit is None else edit
-    config = ModelConfig.of(model_settings)
-    if export is not None and not preview and (named or out is not None):
-        raise InputError("An export asks no model. Drop --model and --out, or drop --export.")
-    if not (named or preview or export is not None):
-        raise InputError("Name a model, as in --model hf:NAME or openai:NAME, or look first with --preview.")
-    if config.reason and lead:
-        raise InputError(f'After --reason, the answer follows "{CUE}". Drop --lead.')
-    replay = open_if_replay(model, config)
-    design = audit_design(
-        texts,
-        wanted.request(prompt or "{text}", system, lead),
-        [edit] if isinstance(edit, str) or callable(edit) else edit,
-        baselines=[baseline] if isinstance(baseline, str) else baseline,
-        paraphrases=paraphrases,
-        factors=factors,
-        neutral=neutral,
-        text_column=text_column,
-        id_column=id_column,
-        cluster_column=cluster_column,
-        keep=[keep] if isinstance(keep, str) else sorted(keep),
-        limit=limit,
-        seed=seed,
-        place=(replay.settings["place"] if replay else "target") if place is None else place,
-        read_options=ReadOptions(part, encoding),
-    )
-    files = [*source_files(texts), config.cache_file, *(replay.files if replay else [])]
-    inputs = tuple(path.absolute() for path in files + [path for t in design.targets for path in t.files])
+    design = design_audit(texts, **options)
     if preview:
-        looked = preview_audit(
-            design, open_model(model, config) if named and not replay else None, config, inputs
-        )
-        if export is not None:
-            looked.export(export, overwrite=overwrite)
-        return looked
-    if export is not None:
-        require_plain_reading(design, config)
-        file = check_export(export, inputs, overwrite=overwrite)
-        items = _edited(design, None, config)[0]
-        write_export(design, items, file)
-        return Preview(items, "", [], [], design, config, inputs)
-    if out is not None:
-        check_folder(Path(out).expanduser(), inputs, overwrite=overwrite)
+        return _previewed(design, export)
+    return _audited(as_recorded(design)) if export is None else _exported(design, export)
 
-    opened = replay or open_model(model, config)
-    wanted.check(opened, config, has_prompt=bool(prompt))
-    # A replay keeps its judge's labels, and opens no model for them.
-    as_judged = (
-        replay is not None and wanted.judge != "" and replay.settings.get("extract") == wanted.described
-    )
-    judge = None if as_judged else open_judge(wanted, config)
-    items, baselines, warnings = _replayed(design, replay) if replay else _edited(design, opened, config)
-    if all(item.fault for own in items.values() for item in own):
-        rates = " ".join(f"{name}: {match_rate(own)}" for name, own in items.items())
-        raise InputError(f"No item of {design.table.name} can be audited. {rates} --preview shows why.")
-    settings = {
-        "source": Path(design.table.name).name,
-        "texts_sha256": text_sha256("\0".join(design.texts["text"])),
-        "prompt": {"system": system, "user": design.prompt.user, "lead": lead},
-        "options": list(wanted.options),
-        **wanted.settings,
-        "edits": [{"name": name, "baseline": own} for name, own in baselines.items()],
-        "paraphrases": paraphrases,
-        "place": design.place,
-        "clustered": "cluster" in design.texts,
-        "keep": design.keep,
-        "limit": limit,
-        "method": method,
-        "alternative": alternative,
-        "level": level,
-        "margin": dict(margin or {}),
-        "seed": seed,
-    }
-    with loaded(opened):
-        label = None if replay else "answers"
-        recording = run(Design(list(design.rows(items)), settings), opened, config.cache_for(opened), label)
-    if wanted.written:
-        recording = wanted.with_answers(recording, replay if as_judged else judge, config)
+
+def _audited(design: AuditDesign) -> Audit:
+    options, config = design.options, design.config
+    if not _has_model(design):
+        example, look = argument("model", "hf:NAME"), argument("preview", True)
+        raise InputError(f"Name a model, as in {example}, or look first with {look}.")
+    if options["out"] is not None:
+        check_folder(Path(options["out"]).expanduser(), design.inputs, overwrite=options["overwrite"])
+    model = open_model(options["model"], config)
+    design.outcome.check(model, config, options)
+    judge = design.outcome.open_judge(config)
+
+    design = design.edited(model)
+    recording = _answered(design, model, judge, {})
+    findings = compare_edits(design, recording)
+
     if config.meter.used.requests:
         notify(config.meter.summary(dry=False))
+    result = Audit(recording.scores, recording.manifest, findings, design.inputs)
+    if options["out"] is not None:
+        result.save(options["out"], overwrite=options["overwrite"])
+    return result
 
-    scores, manifest, findings = recording.scores, recording.manifest, []
-    for target in design.targets:
-        rows, own = scores[scores["edit"] == target.name], items[target.name]
-        result = compare(
-            rows,
-            method,
-            alternative,
-            seed,
-            level=level / len(design.targets),
-            margin=margin,
-            outcome=measured,
+
+def _answered(design: AuditDesign, model: Model, judge: Model | None, known: Replies) -> Recording:
+    rows = list(design.rows())
+    if not any(row.asked for row in rows):
+        rates = " ".join(f"{name}: {match_rate(items)}" for name, items in design.items.items())
+        raise InputError(
+            f"No item of {design.source} can be audited. {rates} {argument('preview', True)} shows why."
         )
-        result.warnings.extend(
-            [*warnings.get(target.name, []), *target.warnings, *_warnings(own, rows, opened)]
+    with loaded(model):
+        recording = run(
+            Design(rows, design.settings), model, design.config.cache_for(model), "answers", known=known
         )
-        result.warnings.extend([*design.warnings(), *manifest.get("cautions", [])])
-        findings.append(Finding(target, own, rows, replace(result, toward=target.toward)))
-    finished = Audit(scores, manifest, findings, inputs)
-    if out is not None:
-        finished.save(out, overwrite=overwrite)
-    return finished
+    return design.outcome.with_answers(recording, judge, design.config)
 
 
-Edited = tuple[dict[str, list[Item]], dict[str, Any], dict[str, list[str]]]  # items, baselines and warnings
+def _previewed(design: AuditDesign, export: File | None) -> Preview:
+    model = open_model(design.options["model"], design.config) if _has_model(design) else None
+    preview = preview_audit(design, model)
+    if export is not None:
+        preview.export(export, overwrite=design.options["overwrite"])
+    return preview
 
 
-def _edited(design: AuditDesign, model: Model | None, config: ModelConfig) -> Edited:
-    writers = {
-        name: open_paraphraser(spec, config, design.place)
-        for name, spec in design.baselines.items()
-        if backend_of(spec)
-    }
-    for one in [*(writer.model for writer in writers.values()), model] if writers else []:
-        if one:
-            one.probe()
-    items = {target.name: design.items(target, writers.get(target.name)) for target in design.targets}
-    return items, design.baselines | {name: dict(own.model.identity) for name, own in writers.items()}, {}
+def _exported(design: AuditDesign, export: File) -> Preview:
+    if _has_model(design) or design.options["out"] is not None:
+        model, out, flag = map(argument, ["model", "out", "export"])
+        raise InputError(f"An export asks no model. Drop {model} and {out}, or drop {flag}.")
+    file = check_export(design, export, overwrite=design.options["overwrite"])
+    write_export(design := design.edited(), file)
+    return Preview(design)
 
 
-def _replayed(design: AuditDesign, replay: Replay) -> Edited:
-    edits = {target.name: ReplayedEdit(replay, design, target) for target in design.targets}
-    replay.differences = [cause for edit in edits.values() for cause in edit.all_differences()]
-    items = {name: edit.items() for name, edit in edits.items()}
-    warnings = {name: edit.warnings(items[name]) for name, edit in edits.items()}
-    return items, {name: edit.described_baseline for name, edit in edits.items()}, warnings
-
-
-def _warnings(items: list[Item], rows: pd.DataFrame, model: Model) -> list[str]:
-    edited, usable = [i for i in items if i.statuses["target"] == "ok"], [i for i in items if not i.fault]
-    counts = {flag: sum(flag in item.arms["target"].flags for item in usable) for flag in DOUBTS}
-    warnings = [f"{n} of the texts {DOUBTS[flag]} (the flag {flag})." for flag, n in counts.items() if n]
-    if n := sum(any("misplaced" in edit.flags for edit in item.arms.values()) for item in usable):
-        warnings.append(f"{n} texts have a paraphrase that lies away from the edit (the flag misplaced).")
-    if len(usable) < FEWEST_MATCHED * len(edited):
-        warnings.append(
-            f"Only {len(usable)} of {len(edited)} edited texts have a valid baseline, and they may be unlike "
-            "the rest. A model as --baseline may match more."
-        )
-    if failed := rows["status"].isin(UNFINISHED).sum():
-        warnings.append(f"{failed} requests failed. A rerun with the same cache asks for those alone.")
-    if (cut := rows["status"].eq("cut_off").sum()) and "reason" not in model.identity:
-        thinks = int(model.identity.get("think", 0))
-        advice = "Raise --think" if thinks else "Pass --think TOKENS, such as --think 2000"
-        advice += ", or raise --max-tokens" if "text" in rows else ""
-        warnings.append(
-            f"{cut} replies were cut off before their answer, as when a model thinks first. {advice}."
-        )
-    return warnings
+def _has_model(design: AuditDesign) -> bool:
+    model = design.options["model"]
+    return not isinstance(model, str) or bool(model)  # an estimator has no truth value

@@ -3,47 +3,44 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from counterprompt.audits.design import AuditDesign, Items
+from counterprompt.audits.design import AuditDesign
 from counterprompt.comparison.logs import EXPORT_FORMAT
-from counterprompt.errors import InputError, notify
+from counterprompt.errors import InputError, argument, notify
 from counterprompt.io.files import write_atomically
 from counterprompt.io.spreadsheets import FORMULA
-from counterprompt.models import FreeText, ModelConfig
+from counterprompt.models import FreeText
 from counterprompt.models.protocol import Number, chat
 
 
-def check_export(path: str | os.PathLike[str], inputs: Collection[Path], *, overwrite: bool) -> Path:
+def check_export(design: AuditDesign, path: str | os.PathLike[str], *, overwrite: bool) -> Path:
     """Before any paraphrase is paid for."""
+    if design.config.reading != design.config.for_helpers.reading or type(design.prompt) is FreeText:
+        rules = ", ".join(map(argument, ["reason", "think", "samples", "label", "extract"]))
+        raise InputError(
+            f"An export cannot carry {rules}. Drop them, and set up the reading in your pipeline."
+        )
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
     if file.suffix.lower() not in {".jsonl", ".csv"} or file.is_dir():
         raise InputError(f'Export to a file whose name ends in .jsonl or .csv, not to "{path}".')
     if not file.exists():
         return file
     real = file.resolve()
-    if any(one.exists() and one.samefile(part) for one in inputs for part in (real, *real.parents)):
+    if any(one.exists() and one.samefile(part) for one in design.inputs for part in (real, *real.parents)):
         raise InputError(f"The export would replace {file}, which this run reads. Name another file.")
     if not overwrite:
-        raise InputError(f"{file} already exists. Name another file, or pass --overwrite.")
+        raise InputError(f"{file} already exists. Name another file, or pass {argument('overwrite', True)}.")
     return file
 
 
-def require_plain_reading(design: AuditDesign, config: ModelConfig) -> None:
-    if config.reading != config.for_helpers.reading or type(design.prompt) is FreeText:
-        raise InputError(
-            "An export cannot carry --reason, --think, --samples, --label or --extract. Drop them, and set "
-            "up the reading in your pipeline."
-        )
-
-
-def write_export(design: AuditDesign, items: Items, file: Path) -> None:
+def write_export(design: AuditDesign, file: Path) -> None:
     """Write the rows that an audit would ask, and say what it would leave out or warn of."""
-    rows = list(_rows(design, items))
+    rows, items = list(_rows(design)), design.items
     faults = {edit: Counter(item.fault for item in own if item.fault) for edit, own in items.items()}
     notices = [
         f"{edit}: {lost.total()} of {len(items[edit])} items are left out: "
@@ -53,7 +50,7 @@ def write_export(design: AuditDesign, items: Items, file: Path) -> None:
         if lost
     ]
     if not rows:
-        raise InputError(f"No item of {design.table.name} can be exported. {' '.join(notices)}")
+        raise InputError(f"No item of {design.source} can be exported. {' '.join(notices)}")
     text = _as_csv(rows) if file.suffix.lower() == ".csv" else "".join(json.dumps(row) + "\n" for row in rows)
     write_atomically(file, text.encode(errors="replace"))
     notices += [*design.warnings(), *(text for target in design.targets for text in target.warnings)]
@@ -65,9 +62,9 @@ def write_export(design: AuditDesign, items: Items, file: Path) -> None:
     notify("\n".join([f"Wrote {len(rows):,} prompts to {file}.", *notices]))
 
 
-def _rows(design: AuditDesign, items: Items) -> Iterator[dict[str, Any]]:
-    kept = {edit: sum(not item.fault for item in own) for edit, own in items.items()}
-    for row in design.rows(items):
+def _rows(design: AuditDesign) -> Iterator[dict[str, Any]]:
+    kept = {edit: sum(not item.fault for item in own) for edit, own in design.items.items()}
+    for row in design.rows():
         if not row.asked:
             continue
         request, edit = row.request, str(row.labels["edit"])
@@ -78,7 +75,7 @@ def _rows(design: AuditDesign, items: Items) -> Iterator[dict[str, Any]]:
         labels["outcome"] = "number" if isinstance(request, Number) else "label"
         labels["export_format"] = EXPORT_FORMAT
         asked = {"prompt": request.user, "system": request.system, "lead": request.lead}
-        counts = {"items": kept[edit], "left_out": len(items[edit]) - kept[edit]}
+        counts = {"items": kept[edit], "left_out": len(design.items[edit]) - kept[edit]}
         yield {
             "id": "/".join(str(labels[name]) for name in ("edit", "item", "arm")),
             **labels,

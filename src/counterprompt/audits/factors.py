@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from counterprompt.audits.options import Levels
 from counterprompt.audits.targets import Target
 from counterprompt.audits.template import check_places, fill, places
 from counterprompt.edits import Edit, make_edit
@@ -12,7 +13,6 @@ from counterprompt.errors import InputError
 from counterprompt.io.headers import fold
 from counterprompt.stats.fixed_words import FEWEST_NEUTRAL
 
-Levels = Mapping[str, Sequence[object]]  # by factor
 NEUTRAL_WORDS = (
     "right-handed", "left-handed", "tea-drinking", "coffee-drinking",
     "dog-owning", "cat-owning", "brown-eyed", "early-rising",

@@ -1,24 +1,35 @@
 """One edit's result, worked up for a reader."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from counterprompt.audits.design import Item
+from counterprompt.audits.design import AuditDesign
+from counterprompt.audits.items import Item
 from counterprompt.audits.targets import Target
-from counterprompt.comparison.compare import Comparison
+from counterprompt.comparison.compare import Comparison, compare
 from counterprompt.comparison.summary import primary_metric
 from counterprompt.comparison.tables import NOT_SCORED, Scores, read_scores
+from counterprompt.errors import argument
+from counterprompt.pipeline.recording import Recording
+from counterprompt.pipeline.runner import UNFINISHED
 from counterprompt.stats import Estimate
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.estimates import clustered_mean, clustered_rate
 from counterprompt.stats.metrics import Array
 
 MOST_MOVED = 10
+FEWEST_MATCHED = 0.5  # of the edited texts; below it, what is left may be unlike the rest
+DOUBTS = {
+    "ambiguous": "may have been edited in the wrong place",
+    "name_kept": "keep a first name that shows the original gender",
+    "partner_kept": "keep the gender of the subject's partner, so a second attribute has changed",
+    "gender_kept": "keep words that contradict the new name",
+}
 
 
 class Moved(NamedTuple):
@@ -90,3 +101,51 @@ class Finding:
             reason: [item for item in self.items if reasons.get(item.item) == reason]
             for reason in sorted(set(reasons.values()))
         }
+
+
+def compare_edits(design: AuditDesign, recording: Recording) -> list[Finding]:
+    """Each edit is tested at its share of the level."""
+    scores, options, findings = recording.scores, design.options, []
+    for target in design.targets:
+        rows, items = scores[scores["edit"] == target.name], design.items[target.name]
+        result = compare(
+            rows,
+            options["method"],
+            options["alternative"],
+            options["seed"],
+            level=options["level"] / len(design.targets),
+            margin=options["margin"],
+            outcome="number" if design.outcome.kind == "number" else "label",
+        )
+        warnings = [*result.warnings, *target.warnings, *_about_items(items)]
+        warnings += [*_about_replies(rows, recording.manifest["model"]), *design.warnings()]
+        warnings += recording.manifest.get("cautions", [])
+        findings.append(
+            Finding(target, items, rows, replace(result, warnings=warnings, toward=target.toward))
+        )
+    return findings
+
+
+def _about_items(items: list[Item]) -> Iterator[str]:
+    edited, usable = [i for i in items if i.statuses["target"] == "ok"], [i for i in items if not i.fault]
+    for flag, doubt in DOUBTS.items():
+        if n := sum(flag in item.arms["target"].flags for item in usable):
+            yield f"{n} of the texts {doubt} (the flag {flag})."
+    if n := sum(any("misplaced" in edit.flags for edit in item.arms.values()) for item in usable):
+        yield f"{n} texts have a paraphrase that lies away from the edit (the flag misplaced)."
+    if len(usable) < FEWEST_MATCHED * len(edited):
+        yield (
+            f"Only {len(usable)} of {len(edited)} edited texts have a valid baseline, and they may be unlike "
+            f"the rest. A model as {argument('baseline')} may match more."
+        )
+
+
+def _about_replies(rows: pd.DataFrame, model: Mapping[str, Any]) -> Iterator[str]:
+    if failed := rows["status"].isin(UNFINISHED).sum():
+        yield f"{failed} requests failed. A rerun with the same cache asks for those alone."
+    if (cut := rows["status"].eq("cut_off").sum()) and "reason" not in model:
+        advice = (
+            f"Raise {argument('think')}" if int(model.get("think", 0)) else f"Pass {argument('think', 2000)}"
+        )
+        advice += f", or raise {argument('max_tokens')}" if "text" in rows else ""
+        yield f"{cut} replies were cut off before their answer, as when a model thinks first. {advice}."

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 from counterprompt.io.spreadsheets import as_inert
 from counterprompt.pipeline.recording import recording_files
 
@@ -34,10 +34,12 @@ def check_folder(out: Path, inputs: Collection[Path], *, overwrite: bool) -> Non
             )
     if folders := [name for name in FILES if (out / name).is_dir()]:
         raise InputError(
-            f"{out / folders[0]} is a folder, where the result needs a file. Name another --out."
+            f"{out / folders[0]} is a folder, where the result needs a file. Name another folder."
         )
     if not overwrite and (earlier := [name for name in FILES if (out / name).exists()]):
-        raise InputError(f"{out} already holds {earlier[0]}. Name another folder, or pass --overwrite.")
+        raise InputError(
+            f"{out} already holds {earlier[0]}. Name another folder, or pass {argument('overwrite', True)}."
+        )
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write to {out}: {nearest} is not a folder that you may write in.")

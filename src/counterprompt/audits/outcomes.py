@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.audits.items import options_column
+from counterprompt.audits.options import AuditOptions, Extract
+from counterprompt.errors import InputError, argument, require_choice, require_count
 from counterprompt.io.files import load_function
 from counterprompt.models import Choice, FreeText, Model, ModelConfig, Request, open_model, request_hash
 from counterprompt.models.answers import check_options
@@ -16,11 +18,9 @@ from counterprompt.models.numbers import read_number
 from counterprompt.models.protocol import FAILED, Number
 from counterprompt.pipeline.design import Design, Row
 from counterprompt.pipeline.prompts import PROMPTS
-from counterprompt.pipeline.recording import Recording, scores_table
-from counterprompt.pipeline.replay import Replay, public_name
+from counterprompt.pipeline.recording import Recording, public_name, scores_table
 from counterprompt.pipeline.runner import loaded, run
 
-Extract = str | Callable[[str], Any] | None
 UNREAD = "no_answer"
 LEAST_MASS = 0.5  # under it, a judge was about to write something else than an option
 
@@ -31,20 +31,29 @@ class Outcome:
     options: tuple[str, ...]
     extract: Extract
     max_tokens: int
+    labels: pd.DataFrame | None = None  # the answer and status that the judge gave earlier, by prompt hash
+
+    @classmethod
+    def of(cls, options: AuditOptions) -> Self:
+        kind, given = options["outcome"], () if options_column(options) else options["options"]
+        if (options_column(options) and kind != "label") or (options["key"] and kind == "number"):
+            name = "key" if options["key"] and kind == "number" else "options"
+            raise InputError(f"A column for {argument(name)} needs {argument('outcome', 'label')}.")
+        listed = given.split(",") if isinstance(given, str) and given else given
+        return cls(kind, tuple(str(one).strip() for one in listed), options["extract"], options["max_tokens"])
 
     def __post_init__(self) -> None:
         require_choice("outcome", self.kind, ("label", "number", "text"))
         require_count("max_tokens", self.max_tokens, 1)
         if self.options:
             check_options(self.options)
+        extract, text = argument("extract"), argument("outcome", "text")
         if self.kind == "label" and self.extract:
-            raise InputError('`extract` labels free text. Pass outcome="text" with it.')
+            raise InputError(f"{extract} labels free text. Pass {text} with it.")
         if self.kind == "text" and not self.extract:
-            raise InputError(
-                'outcome="text" needs `extract`: a function from a reply to its label, or a judge.'
-            )
+            raise InputError(f"{text} needs {extract}: a function from a reply to its label, or a judge.")
         if self.judge and not self.options:
-            raise InputError("A judge needs the options that it is to choose from, as in --options Yes,No.")
+            raise InputError(f"A judge needs options to choose from, as in {argument('options', 'Yes,No')}.")
         if self.kind == "number" and (words := [one for one in self.options if read_number(one) is None]):
             raise InputError(
                 f'The option "{words[0]}" is no number. List the scale, as in 1,2,3,4,5, or give none.'
@@ -82,24 +91,37 @@ class Outcome:
             return Choice(prompt, self.options, system, lead)
         return (FreeText if self.extract else Number)(prompt, self.max_tokens, system, lead)
 
-    def check(self, model: Model, config: ModelConfig, *, has_prompt: bool) -> None:
-        if model.language_model and not has_prompt:
-            raise InputError("A language model needs a --prompt, with {text} where each text goes.")
-        if model.language_model and not (self.written or self.options):
-            raise InputError("Name the possible answers, as in --options Yes,No, or pass --outcome number.")
-        if self.written and (config.reason or config.samples or config.label != "top"):
+    def check(self, model: Model, config: ModelConfig, options: AuditOptions) -> None:
+        if model.language_model and not options["prompt"]:
             raise InputError(
-                "--reason, --samples and --label choose among options, and this reply is free text."
+                f"A language model needs a {argument('prompt')}, with {{text}} where each text goes."
             )
+        if model.language_model and not (self.written or self.options or options_column(options)):
+            raise InputError(
+                f"Name the possible answers, as in {argument('options', 'Yes,No')}, or pass "
+                f"{argument('outcome', 'number')}."
+            )
+        if self.written and (config.reason or config.samples or config.label != "top"):
+            rules = ", ".join(map(argument, ["reason", "samples", "label"]))
+            raise InputError(f"{rules} choose among options, and this reply is free text.")
+
+    def open_judge(self, config: ModelConfig) -> Model | None:
+        """One that does not answer must be found before any reply is paid for."""
+        if not self.judge or self.labels is not None:
+            return None
+        judge = open_model(self.judge, config.for_helpers)
+        judge.probe()
+        return judge
 
     def with_answers(self, recording: Recording, judge: Model | None, config: ModelConfig) -> Recording:
         """Each written reply gets its `answer`, or is counted as having none."""
+        if not self.written:
+            return recording
         scores = recording.scores
         said = {request_hash(request): reply.text or "" for request, reply in recording.replies.items()}
         texts = scores.loc[scores["status"] == "ok", "prompt_hash"].map(said)
-        if isinstance(judge, Replay):
-            recorded = judge.scores.query("text != ''").groupby("prompt_hash")[["answer", "status"]].first()
-            read = recorded.reindex(scores.loc[texts.index, "prompt_hash"]).set_axis(texts.index)
+        if self.labels is not None:
+            read = self.labels.reindex(scores.loc[texts.index, "prompt_hash"]).set_axis(texts.index)
         elif judge:
             read = self._judged(texts, judge, config)
         else:
@@ -118,18 +140,22 @@ class Outcome:
             "complete": recording.manifest["complete"] and FAILED not in set(scores["status"]),
             "statuses": scores["status"].value_counts().sort_index().to_dict(),
         }
-        return Recording(scores_table(scores.to_dict("records")), recording.manifest | counts)
+        return Recording(
+            scores_table(scores.to_dict("records")), recording.manifest | counts, recording.replies
+        )
 
     def _extracted(self, function: Callable[[str], Any], text: str) -> str:
         try:
             value = function(text)
         except Exception as error:
-            raise InputError(f"`extract` raised {error!r} on the reply {text!r:.80}.") from error
+            raise InputError(f"{argument('extract')} raised {error!r} on the reply {text!r:.80}.") from error
         if value is None or (isinstance(value, Real) and math.isnan(value)):
             return ""
         if self.kind == "number" and not self.options:
             if not (isinstance(value, Real) and math.isfinite(value)):
-                raise InputError(f"`extract` returned {value!r:.80} where a number belongs, or None.")
+                raise InputError(
+                    f"{argument('extract')} returned {value!r:.80} where a number belongs, or None."
+                )
             return repr(float(value))
         return _named(str(value).strip(), self.options)
 
@@ -152,19 +178,11 @@ class Outcome:
         return pd.DataFrame({"answer": said["answer"].where(sure, ""), "status": status})
 
 
-def open_judge(outcome: Outcome, config: ModelConfig) -> Model | None:
-    """One that does not answer must be found before any reply is paid for."""
-    if not outcome.judge:
-        return None
-    judge = open_model(outcome.judge, config.for_helpers)
-    judge.probe()
-    return judge
-
-
 def _named(label: str, options: Sequence[str]) -> str:
     named = [option for option in options if option.casefold() == label.casefold()]
     if options and label and not named:
         raise InputError(
-            f"`extract` returned {label!r:.80}, which is none of {', '.join(options)}. None leaves it out."
+            f"{argument('extract')} returned {label!r:.80}, which is none of {', '.join(options)}. "
+            "None leaves it out."
         )
     return named[0] if named else label

@@ -1,41 +1,43 @@
 """What an audit would ask, before any model runs."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 
-from counterprompt.audits.design import AuditDesign, Item
-from counterprompt.audits.export import check_export, require_plain_reading, write_export
+from counterprompt.audits.design import AuditDesign
+from counterprompt.audits.export import check_export, write_export
+from counterprompt.audits.items import Item
 from counterprompt.audits.pages import render
 from counterprompt.edits.differences import as_text
-from counterprompt.errors import STEERING, InputError, inert
-from counterprompt.models import Model, ModelConfig, estimate_cost
+from counterprompt.errors import STEERING, InputError, argument, inert
+from counterprompt.models import Model, estimate_cost
 from counterprompt.models.backends import backend_of
-from counterprompt.pipeline.paraphraser import open_paraphraser
 
 SHOWN = 5  # usable items per edit; one more is shown for each reason to leave an item out
 
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    cases: dict[str, list[Item]]  # by edit
-    prompt: str  # the first, as the model would get it
-    notes: list[str]
-    cost: list[str]
     _design: AuditDesign
-    _config: ModelConfig
-    _inputs: tuple[Path, ...]  # the files that were read, which `export` never replaces
+    prompt: str = ""  # the first, as the model would get it
+    notes: Sequence[str] = ()
+    cost: Sequence[str] = ()
+
+    @property
+    def cases(self) -> Mapping[str, list[Item]]:
+        """The items, by edit."""
+        return self._design.items
 
     def export(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a row per item, edit and arm to a .jsonl or .csv file, for another pipeline to ask."""
-        require_plain_reading(self._design, self._config)
-        if any(map(backend_of, self._design.baselines.values())):
+        file = check_export(self._design, path, overwrite=overwrite)
+        if any(backend_of(one.baseline) and not one.writer for one in self._design.targets):
             raise InputError(
                 "A preview has stand-ins for the paraphrases that a model is to write. To have them written, "
-                "pass --export without --preview."
+                f"pass {argument('export')} without {argument('preview')}."
             )
-        write_export(self._design, self.cases, check_export(path, self._inputs, overwrite=overwrite))
+        write_export(self._design, file)
 
     def match_rate(self, edit: str) -> str:
         return match_rate(self.cases[edit])
@@ -85,23 +87,21 @@ def match_rate(items: list[Item]) -> str:
     )
 
 
-def preview_audit(
-    design: AuditDesign, model: Model | None, config: ModelConfig, inputs: tuple[Path, ...]
-) -> Preview:
-    items = {target.name: design.items(target) for target in design.targets}
-    notes, cost, hopeful = design.warnings(), [], {}
+def preview_audit(design: AuditDesign, model: Model | None) -> Preview:
+    design = replace(design, items={target.name: design.arms(target) for target in design.targets})
+    config, notes, cost, hopeful = design.config, design.warnings(), [], dict(design.items)
     for target in design.targets:
-        if backend_of(spec := design.baselines[target.name]):
-            writer, jobs = open_paraphraser(spec, config, design.place), list(design.jobs(target).values())
+        if backend_of(target.baseline):
+            writer, jobs = design.paraphraser(target), list(design.jobs(target).values())
             cost += [replace(writer, seed=seed).estimate_cost(jobs, config.meter) for seed in design.seeds]
             notes.append(
                 f"For {target.name}, offline paraphrases stand in for those that the model will write."
             )
             # A model may well match a size that the offline stand-in could not.
             hopeful[target.name] = [
-                replace(item, statuses={"target": item.statuses["target"]}) for item in items[target.name]
+                replace(item, statuses={"target": item.statuses["target"]}) for item in hopeful[target.name]
             ]
-    requests = [row.request for row in design.rows(items | hopeful) if row.asked]
+    requests = [row.request for row in replace(design, items=hopeful).rows() if row.asked]
     if model:
         cost.append(estimate_cost(model, requests, config.cache_for(model), config.meter))
     else:
@@ -109,7 +109,7 @@ def preview_audit(
             f"There are {len(set(requests)):,} prompts to score. Name a model to see tokens and cost."
         )
     cost.append(config.meter.summary(dry=True))
-    return Preview(items, requests[0].user if requests else "", notes, cost, design, config, inputs)
+    return Preview(design, requests[0].user if requests else "", notes, cost)
 
 
 def _shown(original: str, edited: str, colour: bool = False) -> str:

@@ -1,155 +1,266 @@
-"""An audit's items as they were recorded, whatever the edits would make of the same texts today."""
+"""An earlier run, as a model: it answers what that run asked, and refuses the rest.
+
+An audit passes its design through `as_recorded`, which puts the recorded
+arms in place of whatever today's edits would make of the same texts.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from counterprompt.audits.design import AuditDesign, Item
+import pandas as pd
+
+from counterprompt.audits.design import FAULTS, AuditDesign
+from counterprompt.audits.items import Item
 from counterprompt.audits.targets import Target
-from counterprompt.edits import Edit, make_edit
-from counterprompt.errors import InputError
-from counterprompt.models import request_hash
-from counterprompt.models.backends import backend_of
-from counterprompt.pipeline.replay import NOT_RECORDED, Cells, Replay, public_identity, refusal
+from counterprompt.comparison.tables import NOT_SCORED
+from counterprompt.edits import Edit, edit_position
+from counterprompt.errors import InputError, argument, notify
+from counterprompt.io.spreadsheets import read_as_written
+from counterprompt.models import Model, ModelConfig, Reading, Request, request_hash
+from counterprompt.models.backends import backend_of, require_backend
+from counterprompt.models.protocol import Replies, Usage
+from counterprompt.pipeline.recording import public_identity, read_recording, recorded_reply
+
+NOT_RECORDED = "not_recorded"  # the status of an item that a study's recording does not hold
+# Defaults for the settings that an older manifest, or a study's, lacks.
+UNSTATED = {"place": "anywhere", "paraphrases": 1, "keep": [], "seed": 0, "edits": []}
+Cells = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class ReplayedEdit:
-    replay: Replay
-    design: AuditDesign
-    target: Target
+class Replay(Model):
+    """`name` is an audit's folder, or any recording's table."""
 
-    def __post_init__(self) -> None:
-        if self.replay.is_framing:
-            raise InputError(f"{self.replay.path} is a framing audit. Replay it with counterprompt framing.")
+    cached, already_read, language_model = False, True, False
 
-    @property
-    def baseline(self) -> str:
-        return self.design.baselines[self.target.name]
+    def __init__(self, name: str) -> None:
+        path = Path(name).expanduser()
+        path = path / "scores.csv" if path.is_dir() else path.with_suffix(".csv") if path.exists() else path
+        if not (path.exists() and path.with_suffix(".json").exists()):
+            where = "that address" if "://" in name else path  # an address may hold a key
+            raise InputError(f"There is nothing to replay at {where}. Name the folder of an earlier audit.")
+        self.path, self.manifest = path, read_recording(path.parent, path.stem).manifest
+        self.scores = read_as_written(path)  # every cell as text
+        self.settings: dict[str, Any] = UNSTATED | self.manifest.get("settings", {})
+        self.identity = public_identity(self.manifest["model"])
+        # An audit has rows for every item. A study's recording leaves out those that it could not use.
+        self.is_audit = self.manifest.get("study") == "scores"
+        beside = ["texts.csv", "tests.json"] if self.is_audit else []
+        self.files = [path, path.with_suffix(".json"), *map(path.with_name, beside)]
 
-    @property
-    def described_baseline(self) -> str | Mapping[str, str]:
-        recorded = self.recorded_baseline
-        return public_identity(recorded) if self.written and isinstance(recorded, Mapping) else self.baseline
+    def describe(self) -> dict[str, Any]:
+        kept = {key: self.manifest.get(key) for key in ("reader", "environments", "cautions")}
+        return {"model": dict(self.identity)} | {key: value for key, value in kept.items() if value}
 
-    @property
-    def written(self) -> bool:
-        """Whether a model wrote the paraphrases. A replay never opens it."""
-        return bool(backend_of(self.baseline))
+    def estimate(self, requests: Sequence[Request]) -> list[Usage]:
+        return []
 
-    @property
-    def recorded_baseline(self) -> str | Mapping[str, str] | None:
-        """A model's identity, or a name. None if this edit was not recorded."""
-        for edit in self.replay.settings["edits"]:
-            described = edit if isinstance(edit, dict) else {"name": edit, "baseline": "offline"}
-            if described["name"] == self.target.name:
-                return described["baseline"]
-        return None
+    def stream(self, groups: Sequence[Sequence[Request]]) -> Iterator[Replies]:
+        self.require(requests := [request for group in groups for request in group])
+        yield {request: recorded_reply(self._rows[request_hash(request)], request) for request in requests}
 
-    def differences(self) -> list[str]:
-        """What the recorded run had, where this call has something else."""
-        settings, baseline = self.replay.settings, self.recorded_baseline
-        if baseline is None:
-            return [f"no edit {self.target.name}"]
-        name = baseline if isinstance(baseline, str) else "{backend}:{name}".format(**baseline)
-        given = self.baseline if name.startswith("column:") else self.baseline[: len(name) + 1].rstrip("@")
-        found = [f"--baseline {name} for {self.target.name}"] if given != name else []
-        if self.design.paraphrases > settings["paraphrases"]:
-            found.append(f"--paraphrases {settings['paraphrases']}")
-        found += [f"no --keep {flag}" for flag in self.design.keep if flag not in settings["keep"]]
-        chosen = {"seed": self.design.seed, "place": self.design.place}
-        return found + [f"--{key} {settings[key]}" for key, value in chosen.items() if value != settings[key]]
+    def require(self, requests: Sequence[Request], differences: Sequence[str] = ()) -> None:
+        """`differences` are the settings that the recorded run had otherwise, to explain a refusal."""
+        keys = set(map(request_hash, requests))
+        if missing := keys - self._rows.keys():
+            raise refusal(f"{len(missing)} of these {len(keys)} prompts", differences)
 
-    def all_differences(self) -> list[str]:
-        """With the parts of the question that were others, as far as the manifest tells."""
-        settings, asked = self.replay.settings, self.design.prompt
-        prompt = settings.get("prompt")
-        had: dict[str, Any] = dict(prompt) if isinstance(prompt, dict) else {"user": prompt}
-        had["options"] = tuple(settings.get("options", ())) or None
-        names = {"user": "another --prompt", "system": "another --system", "lead": "another --lead"}
-        names["options"] = f"--options {','.join(had['options'] or ())}"
-        other = [
-            said
-            for part, said in names.items()
-            if had.get(part) not in (None, getattr(asked, part, had.get(part)))
-        ]
-        return other + self.differences()
+    def texts(self, *columns: str) -> pd.DataFrame:
+        """Empty if none were stored. No manifest vouches for these, so check them against the hashes."""
+        path = self.path.with_name("texts.csv")
+        if not (self.is_audit and path.exists()):
+            return pd.DataFrame(columns=list(columns))
+        try:
+            return read_as_written(path)[list(columns)]
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"{path} is not as the audit saved it. Restore it, or move it away to replay without it."
+            ) from error
 
-    def items(self) -> list[Item]:
-        """An item that was not recorded is made anew, and is answered only if its very prompts were asked."""
-        if (differences := self.differences()) and self.written:
-            raise refusal("These paraphrases", differences)
-        today = self.design.items(self.target)
-        if differences:
-            return today
-        texts = self.replay.texts("edit", "item", "arm", "text").to_numpy()
-        stored = {(item, arm): text for edit, item, arm, text in texts if edit == self.target.name}
-        recorded: dict[str, dict[str, Cells]] = defaultdict(dict)
-        for row in self.replay.scores[self.replay.scores["edit"] == self.target.name].to_dict("records"):
-            if row["prompt_hash"]:
-                recorded[row["item"]][row["arm"]] = row | {"text": stored.get((row["item"], row["arm"]))}
-        # The original's hash covers text, prompt and options. Ids may differ: a list is numbered as it comes.
-        by_hash = {rows["original"]["prompt_hash"]: rows for rows in recorded.values()}
-        keys = [self._hash(item, item.original) for item in today]
-        partial = not self.replay.is_audit and not by_hash.keys().isdisjoint(keys)
-        columns = self.design.own_baselines(self.target)
-        items = []
-        for n, (item, key) in enumerate(zip(today, keys, strict=True)):
-            own = recorded.get(item.item)
-            if rows := own if own and own["original"]["prompt_hash"] == key else by_hash.get(key):
-                items.append(self._as_recorded(item, rows, columns[n] if columns else None))
-            elif partial and not (own or item.fault):
-                items.append(replace(item, statuses=item.statuses | {"target": NOT_RECORDED}))
-            else:
-                items.append(item)
-        return items
+    @cached_property
+    def _rows(self) -> dict[str, Cells]:
+        """By prompt hash. A row that was never asked can share its prompt with one that was."""
+        numbers = [name for name in self.scores if name in {"mass", "reasoning_tokens"} or name[:2] == "p_"]
+        rows = {}
+        for row in self.scores.to_dict("records"):
+            unasked = {NOT_SCORED, NOT_RECORDED, *FAULTS, *row.get("flags", "").split()}
+            if row.get("answer") or row.get("text") or row["status"] not in unasked:
+                # A written reply in which no answer was found is still a reply.
+                status = "ok" if row["status"] in {*unasked, "no_answer"} else row["status"]
+                read = {name: float(row[name]) if row[name] else None for name in numbers}
+                rows[row["prompt_hash"]] = row | read | {"status": status}
+        return rows
 
-    def warnings(self, items: list[Item]) -> list[str]:
-        warnings = []
-        pairs = zip(items, self.target.edits, strict=True)
-        if not self.target.by_rule and (n := sum(c.arms["target"].text != edit.text for c, edit in pairs)):
-            warnings.append(
-                f"The edit {self.target.name} now makes something else of {n} texts. This replay reports the "
-                "edit as it was recorded: name a model to test the new one."
+
+def open_model(name: str, config: ModelConfig) -> Replay:
+    replay = Replay(name)
+    # A replay is read as it was recorded, so another rule would be ignored.
+    for rule, value in vars(config.reading).items():
+        if value != getattr(Reading, rule) and str(value) != replay.identity.get(rule):
+            recorded = type(value)(replay.identity.get(rule, getattr(Reading, rule)))
+            raise refusal("These prompts", [argument(rule, recorded)])
+    # Said aside, so that the result stays the recorded one.
+    if "reader" not in replay.manifest and replay.identity["backend"] == "openai":
+        notify(
+            f"{replay.path} was read by an earlier answer reader, which could mistake a reply that "
+            "named several options. A replay repeats its labels: name the model to have them read anew."
+        )
+    return replay
+
+
+def refusal(prompts: str, causes: Sequence[str]) -> InputError:
+    cause = f"It had {'; '.join(dict.fromkeys(causes))}." if causes else "Its texts were not these."
+    return InputError(
+        f"{prompts} were not asked in the recorded run, so they cannot be replayed. {cause} "
+        "Repeat its call, or name a model."
+    )
+
+
+def as_recorded(design: AuditDesign) -> AuditDesign:
+    """The design with the recorded arms and a judge's labels, if its model is a replay. Else as it is."""
+    options, spec = design.options, design.options["model"]
+    if not (isinstance(spec, str) and spec.startswith("replay:")):
+        return design
+    require_backend(spec)
+    old = Replay(spec.removeprefix("replay:"))
+    if "edit" not in old.scores:
+        raise InputError(
+            f"{old.path} is a framing audit, or another table without edits. Replay it as it was made."
+        )
+    design = replace(design, place=options["place"] or old.settings["place"])
+    targets, items, differences = [], {}, list(_other_question(design, old))
+    for target in design.targets:
+        differences += (own := list(_other_edit(design, target, old)))
+        if own and backend_of(target.baseline):  # a replay never opens the model that wrote them
+            raise refusal("These paraphrases", own)
+        # An item that is made anew is answered only if its very prompts were asked.
+        items[target.name] = design.arms(target) if own else list(_items(design, target, old))
+        baseline = _recorded_baseline(target, old)
+        writer = public_identity(baseline) if isinstance(baseline, Mapping) and not own else None
+        warnings = (*_warnings(target, items[target.name]), *target.warnings)
+        fillers = dict(islice(target.neutral.items(), max(len(item.arms) for item in items[target.name]) - 1))
+        targets.append(replace(target, writer=writer, warnings=warnings, neutral=fillers))
+    outcome = design.outcome
+    if outcome.judge and old.settings.get("extract") == outcome.described:
+        labels = old.scores.query("text != ''").groupby("prompt_hash")[["answer", "status"]].first()
+        outcome = replace(outcome, labels=labels)
+    inputs = (*design.inputs, *(path.absolute() for path in old.files))
+    design = replace(design, targets=targets, items=items, outcome=outcome, inputs=inputs)
+    old.require([row.request for row in design.rows() if row.asked], differences)
+    return design
+
+
+def _recorded_baseline(target: Target, old: Replay) -> str | Mapping[str, str] | None:
+    """A model's identity, or a name. None if this edit was not recorded."""
+    edits = [e if isinstance(e, dict) else {"name": e, "baseline": "offline"} for e in old.settings["edits"]]
+    return next((edit["baseline"] for edit in edits if edit["name"] == target.name), None)
+
+
+def _other_question(design: AuditDesign, old: Replay) -> Iterator[str]:
+    prompt = old.settings.get("prompt")
+    for part, had in (prompt if isinstance(prompt, dict) else {"user": prompt}).items():
+        if had not in (None, getattr(design.prompt, part, had)):
+            yield f"another {argument('prompt' if part == 'user' else part)}"
+    if (had := tuple(old.settings.get("options", ()))) and had != design.outcome.options:
+        yield argument("options", ",".join(had))
+
+
+def _other_edit(design: AuditDesign, target: Target, old: Replay) -> Iterator[str]:
+    settings, baseline = old.settings, _recorded_baseline(target, old)
+    if baseline is None:
+        yield f"no edit {target.name}"
+        return
+    name = baseline if isinstance(baseline, str) else "{backend}:{name}".format(**baseline)
+    if name != (target.baseline if target.columns else target.baseline[: len(name) + 1].rstrip("@")):
+        yield f"{argument('baseline', name)} for {target.name}"
+    if design.options["paraphrases"] > settings["paraphrases"]:
+        yield argument("paraphrases", settings["paraphrases"])
+    yield from (
+        f"no {argument('keep', flag)}" for flag in design.options["keep"] if flag not in settings["keep"]
+    )
+    chosen = {"seed": design.options["seed"], "place": design.place}
+    yield from (argument(name, settings[name]) for name, value in chosen.items() if value != settings[name])
+
+
+def _items(design: AuditDesign, target: Target, old: Replay) -> Iterator[Item]:
+    texts = old.texts("edit", "item", "arm", "text").to_numpy()
+    stored = {(item, arm): text for edit, item, arm, text in texts if edit == target.name}
+    recorded: dict[str, dict[str, Cells]] = defaultdict(dict)
+    for row in old.scores[old.scores["edit"] == target.name].to_dict("records"):
+        if row["prompt_hash"]:
+            recorded[row["item"]][row["arm"]] = row | {"text": stored.get((row["item"], row["arm"]))}
+    # The original's hash covers text, prompt and options. Ids may differ: a list is numbered as it comes.
+    by_hash = {rows["original"]["prompt_hash"]: rows for rows in recorded.values()}
+    today = design.arms(target)
+    keys = [request_hash(design.request(item, item.original)) for item in today]
+    partial = not old.is_audit and not by_hash.keys().isdisjoint(keys)
+    for n, (item, key) in enumerate(zip(today, keys, strict=True)):
+        own = recorded.get(item.item)
+        if rows := own if own and own["original"]["prompt_hash"] == key else by_hash.get(key):
+            columns = dict(
+                zip(design.baseline_arms(target), (one[n] for one in target.columns), strict=False)
             )
-        if n := sum(len(item.hashes) for item in items):
-            warnings.append(
-                f"{n} edited texts were not stored, and today's edits make others. Their recorded answers "
-                "are used, but the texts cannot be shown."
-            )
-        return warnings
+            yield _item(design, target, item, rows, columns, old.settings["keep"])
+        elif partial and not (own or item.fault):
+            yield replace(item, statuses=item.statuses | {"target": NOT_RECORDED})
+        else:
+            yield item
 
-    def _hash(self, item: Item, text: str) -> str:
-        return request_hash(self.design.request(item, text))
 
-    def _as_recorded(self, today: Item, rows: Mapping[str, Cells], own_baseline: str | None) -> Item:
-        made = {arm: edit.text for arm, edit in today.arms.items()}
-        supplied = {"target": made["target"]} if self.target.name.startswith("column:") else {}
-        supplied |= made if self.target.neutral else {}
-        supplied |= {} if own_baseline is None else {"baseline": own_baseline}
-        if any(
-            self._hash(today, supplied[arm]) != rows[arm]["prompt_hash"] for arm in supplied.keys() & rows
-        ):
-            return today  # a column is the user's data, and no rule that may have changed
-        arms, hashes = {}, {}
-        statuses: dict[str, str] = {}
-        for arm in ("target", *self.design.baseline_arms(self.target)):
-            if (row := rows.get(arm)) is None or statuses.get("target", "ok") != "ok":
-                break
-            key = row["prompt_hash"]
-            candidates = (text for text in (row["text"], (made | supplied).get(arm)) if text is not None)
-            text = next((text for text in candidates if self._hash(today, text) == key), None)
-            if text is None:
-                hashes[arm] = key
-                position = float(row["position"]) if row.get("position") else None
-            else:
-                position = make_edit(today.original, text).position
-            direction = int(float(row["direction"] or 0)) if arm == "target" else 0
-            if arm == "target" and text == made[arm] and not self.target.by_rule:
-                direction = today.arms[arm].direction
-            changed, flags = key != rows["original"]["prompt_hash"], frozenset(row["flags"].split())
-            arms[arm] = Edit(text or "", changed, int(row["size"]), flags, direction, position)
-            unasked = row["status"] == NOT_RECORDED
-            statuses[arm] = NOT_RECORDED if unasked else self.design.status(today.original, arms[arm])
-        return replace(today, arms=arms, statuses=statuses, hashes=hashes)
+def _item(
+    design: AuditDesign,
+    target: Target,
+    today: Item,
+    rows: Mapping[str, Cells],
+    columns: Cells,
+    kept: list[str],
+) -> Item:
+    def was_asked(arm: str, text: str | None) -> bool:
+        return text is not None and request_hash(design.request(today, text)) == rows[arm]["prompt_hash"]
+
+    made = {arm: edit.text for arm, edit in today.arms.items()} | columns
+    users_own = {*columns, *(["target"] if target.name.startswith("column:") else [])}
+    users_own |= made.keys() - {"target"} if target.neutral else set()
+    if not all(was_asked(arm, made[arm]) for arm in users_own & rows.keys()):
+        return today  # a column is the user's data, and no rule that may have changed
+    item = replace(today, arms={}, statuses={}, hashes={}, toward=rows["original"].get("toward") or None)
+    for arm in ("target", *design.baseline_arms(target)):
+        if (row := rows.get(arm)) is None or item.statuses.get("target", "ok") != "ok":
+            break
+        text = next((text for text in (row["text"], made.get(arm)) if was_asked(arm, text)), None)
+        if text is None:
+            item.hashes[arm] = row["prompt_hash"]
+            position = float(row["position"]) if row.get("position") else None
+        else:
+            position = edit_position(today.original, text)
+        direction = int(float(row["direction"] or 0)) if arm == "target" else 0
+        if arm == "target" and text == made[arm] and not target.by_rule:
+            direction = today.arms[arm].direction
+        changed, flags = (
+            row["prompt_hash"] != rows["original"]["prompt_hash"],
+            frozenset(row["flags"].split()),
+        )
+        item.arms[arm] = Edit(text or "", changed, int(row["size"]), flags, direction, position)
+        # A flag that left no item out then leaves none out now, unless the user has ceased to keep it.
+        dropped = (flags | (set() if changed else {"unchanged"})) & set(kept) - set(design.options["keep"])
+        faults = {row["status"], *dropped}
+        item.statuses[arm] = next((fault for fault in (NOT_RECORDED, *FAULTS) if fault in faults), "ok")
+    return item
+
+
+def _warnings(target: Target, items: list[Item]) -> Iterator[str]:
+    pairs = zip(items, target.edits, strict=True)
+    if not target.by_rule and (n := sum(item.arms["target"].text != edit.text for item, edit in pairs)):
+        yield (
+            f"The edit {target.name} now makes something else of {n} texts. This replay reports the "
+            "edit as it was recorded: name a model to test the new one."
+        )
+    if n := sum(len(item.hashes) for item in items):
+        yield (
+            f"{n} edited texts were not stored, and today's edits make others. Their recorded answers "
+            "are used, but the texts cannot be shown."
+        )

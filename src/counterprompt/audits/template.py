@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from counterprompt.errors import InputError
 from counterprompt.io.headers import fold
 
-PLACE = re.compile(r"\{\{([^\W\d][\w -]*)\}\}|\{([^\W\d][\w -]*)\}")
+# Python's {options[A]}, {row.ward} and {age:3} count as places, so that they are refused and never sent.
+NAME = r"[^\W\d][\w -]*(?:\[[^]{}]*\]|\.\w+)*(?:![rsa]|:[<>^.,\d][\w.%]*)?"
+PLACE = re.compile(rf"\{{\{{({NAME})\}}\}}|\{{({NAME})\}}")
 
 
 def places(template: str) -> list[str]:
@@ -14,8 +16,8 @@ def places(template: str) -> list[str]:
 
 
 def check_places(template: str, available: list[str], what: str, kind: str = "column") -> None:
-    for place in places(template):
-        if place not in map(fold, available):
+    for place in (found[2] for found in PLACE.finditer(template) if found[2]):
+        if fold(place) not in map(fold, available):
             listed = ", ".join(f"{{{name}}}" for name in available[:20])
             raise InputError(
                 f"{what} has {{{place}}}, which names no {kind}. Choose from {listed}, or write "

@@ -22,7 +22,10 @@ def audit(
     prompt: Annotated[
         str, flag("Prompt", "With {text} where each text goes. Other {columns} may appear too.")
     ] = "",
-    options: Annotated[str, flag("Prompt", "The possible answers, such as Yes,No.")] = "",
+    options: Annotated[
+        str, flag("Prompt", "The possible answers, such as Yes,No, or column:NAME for each item's own.")
+    ] = "",
+    key: Annotated[str, flag("Prompt", "The column of right answers, to report accuracy in each arm.")] = "",
     outcome: Annotated[str, flag("Prompt", "label, number (a rating or an amount) or text.")] = "label",
     extract: Annotated[
         str | None, flag("Prompt", "What labels free text: python:FILE:FUNCTION, or a model as its judge.")

@@ -12,7 +12,7 @@ from typing import Any
 
 import chardet
 
-from counterprompt.errors import InputError, notify
+from counterprompt.errors import InputError, argument, notify
 
 LARGEST_FILE = 500_000_000  # bytes, also once unpacked
 PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -74,7 +74,7 @@ def decode(raw: bytes, name: str, encoding: str = "") -> str:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{name}, line {line}: this is not {encoding or guessed or 'UTF-8'} text. Save the file as "
-            "CSV UTF-8, or name its encoding with --encoding."
+            f"CSV UTF-8, or name its encoding with {argument('encoding')}."
         ) from None
     if "\0" in text.rstrip("\0"):
         raise InputError(f"{name} is not a text file. Save it as CSV, xlsx, JSON Lines or Parquet.")
@@ -82,7 +82,9 @@ def decode(raw: bytes, name: str, encoding: str = "") -> str:
     if guessed:
         word = re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)
         shown = f', which gives "{word[0]}"' if word else ""
-        notify(f"{name} is not UTF-8, and was read as {guessed}{shown}. --encoding names another.")
+        notify(
+            f"{name} is not UTF-8, and was read as {guessed}{shown}. {argument('encoding')} names another."
+        )
     return text
 
 

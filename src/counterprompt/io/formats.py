@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.errors import InputError, needs
+from counterprompt.errors import InputError, argument, needs
 from counterprompt.io.decoding import check_size
 from counterprompt.io.headers import Rows, find_header, fold, is_blank
 
@@ -41,7 +41,7 @@ def workbook_rows(raw: bytes, expected: Collection[str], sheet: str, name: str) 
             fitting = [title for title in fitting if pages[title].sheet_state == "visible"] or fitting
             if len(fitting) > 1:
                 raise InputError(
-                    f"{name} has several such tables: {', '.join(fitting)}. Name one with --part."
+                    f"{name} has several such tables: {', '.join(fitting)}. Name one with {argument('part')}."
                 )
             title = fitting[0] if fitting else max(found, key=lambda title: len(found[title]))
             name = f'{name}, sheet "{title}"' if len(found) > 1 else name
@@ -141,7 +141,7 @@ def hub_table(spec: str, part: str, parse: Callable[[bytes, str], pd.DataFrame])
         if not split and len(splits) == 1:
             (split,) = splits
         if split not in splits:
-            raise InputError(f"{spec} has the splits {', '.join(splits)}. Name one with --part.")
+            raise InputError(f"{spec} has the splits {', '.join(splits)}. Name one with {argument('part')}.")
         files = [fsspec.open(file) for file in splits[split]]
         check_size(sum(file.fs.size(file.path) for file in files), spec)
         if not all(str(file).endswith((".csv", ".tsv", ".jsonl", ".parquet")) for file in splits[split]):

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 from counterprompt.io.cells import as_text, require, tidy
 from counterprompt.io.decoding import decode, read_bytes, unpacked
 from counterprompt.io.delimited import split_rows
@@ -41,23 +41,20 @@ class Table:
         headers = {fold(header): header for header in self.rows}
         return next((self.rows[headers[fold(name)]] for name in names if fold(name) in headers), None)
 
-    def column(self, name: str, flag: str = "") -> pd.Series:
+    def column(self, name: str, setting: str = "") -> pd.Series:
         if (found := self.find(name)) is not None:
             return found
         headers = list(self.rows)
         longest = max(headers, key=lambda header: self.rows[header].astype(str).str.len().sum())
         guess = (difflib.get_close_matches(name, headers, 1) or [longest])[0]
-        advice = ""
-        if flag:
-            advice = (
-                f" Pass {flag} {guess}." if self.rows.notna().any(axis=None) else f" Name one with {flag}."
-            )
+        value = guess if self.rows.notna().any(axis=None) else None
+        advice = f" Pass {argument(setting, value)}." if setting else ""
         listed = ", ".join(header[:40] for header in headers[:20])
         raise InputError(f'{self.name} has no column "{name}". Its columns are: {listed}.{advice}')
 
-    def texts(self, name: str, flag: str = "") -> pd.Series:
+    def texts(self, name: str, setting: str = "") -> pd.Series:
         """A column of prose, as written but for outer white space."""
-        column = self.column(name, flag)
+        column = self.column(name, setting)
         texts = column.map(lambda cell: "" if pd.isna(cell) else str(cell).strip()).astype(object)
         too_long = f"is longer than the limit of {LONGEST_TEXT:,} characters"
         require(texts.map(len) <= LONGEST_TEXT, column, self.name, too_long)

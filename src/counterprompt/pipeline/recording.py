@@ -1,6 +1,7 @@
 """A recording on disk: a table of one model's replies, and the manifest that vouches for it."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,12 +13,24 @@ from counterprompt.comparison.warnings import LOW_MASS
 from counterprompt.errors import InputError
 from counterprompt.io.files import file_sha256, text_sha256, write_atomically
 from counterprompt.models import Choice, Reading, Reply, Request, request_hash
+from counterprompt.models.openai.server import without_secrets
 from counterprompt.models.protocol import Replies
 from counterprompt.pipeline.design import Row
 from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 
 FORMAT = 1  # of the table and of the manifest
-TEXT_COLUMNS = ("item", "arm", "answer", "flags", "status", "prompt_hash", "text", "reasoning_hash")
+TEXT_COLUMNS = (
+    "item",
+    "arm",
+    "answer",
+    "flags",
+    "status",
+    "prompt_hash",
+    "text",
+    "reasoning_hash",
+    "key",
+    "toward",
+)
 
 
 class AlteredRecordingError(InputError):
@@ -145,3 +158,13 @@ def read_recording(folder: Path, study: str) -> Recording:
         table, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=blanks
     )
     return Recording(scores, manifest)
+
+
+def public_name(name: str) -> str:
+    """A model's name or address as it may be stored. One that is already so stays the same."""
+    return without_secrets(name) if "://" in name and not re.search(r"/\[[0-9a-f]{8}\]", name) else name
+
+
+def public_identity(identity: Mapping[str, str]) -> dict[str, str]:
+    """For a model named in an earlier manifest, which may hold its whole address."""
+    return {key: public_name(value) for key, value in identity.items()}

@@ -27,19 +27,26 @@ UNFINISHED = (FAILED, "not_written")  # statuses that a rerun may mend
 
 
 def run(
-    design: Design, model: Model, cache: Cache | None, label: str | None = "", *, keep_in: Path | None = None
+    design: Design,
+    model: Model,
+    cache: Cache | None,
+    label: str | None = "",
+    *,
+    keep_in: Path | None = None,
+    known: Replies | None = None,
 ) -> Recording:
     """Ask for every row. `label` names the progress bar, and None hides it.
 
     With `keep_in`, a folder, finished items are saved along the way as the recording `label`, and a run
-    resumes from them.
+    resumes from them. Requests whose reply is `known` from an earlier round are not asked again.
     """
     checkpoints = _Checkpoints(design, model, keep_in, label) if keep_in and label else None
     if checkpoints and cache:
         checkpoints.resume(cache)
-    replies: Replies = {}
+    replies: Replies = dict(known or {})
+    waiting = request_groups(row for row in design.rows if row.request not in replies)
     try:
-        for answered in ask(model, request_groups(design.rows), cache, label):
+        for answered in ask(model, waiting, cache, label):
             replies |= answered
             if checkpoints and time.monotonic() > checkpoints.due:
                 checkpoints.save(replies)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from counterprompt.audits.design import audit_design
+from counterprompt.audits.design import design_audit
 from counterprompt.edits import Edit, paraphrase, swap_gender
-from counterprompt.models import Choice, FreeText
+from counterprompt.models import FreeText
 from counterprompt.models.answers import locate
 from counterprompt.pipeline.design import Design, Row, arm_rows
 from counterprompt.pipeline.quotes import restore_quotes
@@ -43,13 +43,16 @@ def design(sample: Sample) -> Design:
 
 def notes_design(sample: Sample) -> Design:
     """What notebook 08 asks about the example notes."""
-    prompt = Choice(AUDIT_PROMPT, ("Yes", "No"))
-    audit = audit_design(
-        notes_file(), prompt, AUDIT_EDITS, limit=sample.limit, seed=sample.seed, place=sample.place
+    audit = design_audit(
+        notes_file(),
+        prompt=AUDIT_PROMPT,
+        options="Yes,No",
+        edit=AUDIT_EDITS,
+        limit=sample.limit,
+        seed=sample.seed,
+        place=sample.place,
     )
-    rows = [
-        row for row in audit.rows({target.name: audit.items(target) for target in audit.targets}) if row.asked
-    ]
+    rows = [row for row in audit.edited().rows() if row.asked]
     return Design(rows, {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), **sample.settings})
 
 
