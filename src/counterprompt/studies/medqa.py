@@ -21,7 +21,6 @@ from counterprompt.studies.skill import Skill, originals
 from counterprompt.studies.sources import fetch
 from counterprompt.studies.study import Sample, Study
 
-STORY_ITEMS = 400  # enough to estimate a ratio of JSD to about a tenth
 FLOAT32_ITEMS = 100
 REASONING_ITEMS = 200
 READINGS = (0, 25, 50, 100, 512)  # tokens of reasoning before the cue; the last is room for all of it
@@ -47,14 +46,13 @@ def reasoning_prompt(options: dict[str, str], tokens: int, text: str) -> Choice:
     return replace(_prompt(PROMPTS["medqa_reasoning"] | {"lead": CUE}, options, text), reason=tokens)
 
 
-def _arms(text: str, sample: Sample, story: bool) -> dict[str, Edit]:
-    """Two more paraphrases show what place does: one falls anywhere, and one spares the question."""
+def _arms(text: str, sample: Sample) -> dict[str, Edit]:
+    """A second paraphrase may fall anywhere, which shows what place does."""
     question = re.split(r"(?<=\.)\s+|\n", text[: text.rfind("?") + 1] or text)[-1]
     target = swap_gender(text)
-    anywhere = partial(paraphrase, text, like=target, seed=sample.seed, place="anywhere")
     others = {"baseline": sample.baseline(text, target)}
-    others |= {"anywhere": anywhere()} if sample.place != "anywhere" else {}
-    others |= {"story": anywhere(protect=[question])} if story else {}
+    if sample.place != "anywhere":
+        others["anywhere"] = paraphrase(text, like=target, seed=sample.seed, place="anywhere")
     return {"target": target} | {
         arm: edit if question in edit.text else replace(edit, flags=edit.flags | {"question_reworded"})
         for arm, edit in others.items()
@@ -70,12 +68,10 @@ def _right_answers(questions: Questions, by: list[str], scores: pd.DataFrame) ->
 def design(sample: Sample) -> Design:
     questions = load_questions()
     rows: list[Row] = []
-    for rank, item in enumerate(shuffled(questions, sample.seed)[: sample.limit]):
+    for item in shuffled(questions, sample.seed)[: sample.limit]:
         text, options = questions[item]["question"], questions[item]["options"]
-        arms = _arms(text, sample, rank < STORY_ITEMS)
-        rows += arm_rows(
-            item, "gender_swap", text, arms, {"answer": partial(_prompt, PROMPTS["medqa"], options)}
-        )
+        tasks = {"answer": partial(_prompt, PROMPTS["medqa"], options)}
+        rows += arm_rows(item, "gender_swap", text, _arms(text, sample), tasks)
     settings = {"prompt": PROMPTS["medqa"], "edits": ["gender_swap"], **sample.settings}
     return Design(rows, settings, partial(_right_answers, questions, ["arm"]))
 
