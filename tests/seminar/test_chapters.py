@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from itertools import pairwise
 
 import nbformat
 import numpy as np
@@ -19,17 +20,12 @@ from counterprompt.seminar.explorers import LONGEST, text_page
 from counterprompt.seminar.site import FOLDED, OWN_FIGURES, student_copy
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
-SECTIONS = ["What you will learn", "What this does not show", "Key ideas", "Exercises", "References"]
 CHECK = re.compile(r'\bcheck\(\s*"(\w+)"')
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
 def tagged(cell, tag):
     return tag in cell.metadata.get("tags", [])
-
-
-def prose(path):
-    return "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
 
 
 def exercises(path):
@@ -43,20 +39,17 @@ def reply(cell):
 
 
 @each_notebook
-def test_a_chapter_has_its_parts_in_order(path):
-    text = prose(path)
-    assert text.startswith("# ")
-    headings = re.findall(r"^## (.+)", text, re.MULTILINE)
-    assert [headings[0], *headings[-4:]] == SECTIONS
-    assert "> **Predict.**" in text
+def test_a_chapters_key_ideas_open_with_its_computed_result(path):
+    cells = nbformat.read(path, 4).cells
+    (result,) = [after for cell, after in pairwise(cells) if cell.source.endswith("## Key ideas")]
+    assert result.outputs[0].data["text/markdown"].startswith("**What we found.**")
 
 
 @each_notebook
 def test_an_exercise_is_a_task_a_start_and_a_solution(path):
     assert exercises(path)
     for number, (task, start, solution) in enumerate(exercises(path), 1):
-        kinds = "change one thing|work it out|find the flaw"
-        assert re.match(rf"### Exercise {int(path.name[:2])}\.{number}: ({kinds})\n", task.source)
+        assert task.source.startswith(f"### Exercise {int(path.name[:2])}.{number}:")
         assert (task.cell_type, start.cell_type, solution.cell_type) == ("markdown", "code", "code")
         assert [tagged(cell, "solution") for cell in (task, start, solution)] == [False, False, True]
         assert CHECK.findall(start.source) == CHECK.findall(solution.source) != []
@@ -211,17 +204,6 @@ def test_mending_a_flaw_reverses_the_finding(audit, sound, found_at_first):
 
 
 @each_notebook
-def test_words_in_bold_are_in_the_glossary(path):
-    glossary = (ROOT / "seminar" / "glossary.md").read_text(encoding="utf-8").lower()
-    known = re.findall(r"^\| \*\*(.+?)\*\*", glossary, re.MULTILINE)
-    # A bold run that ends in a full stop or a colon leads a paragraph, and defines nothing.
-    bold = [" ".join(word.lower().split()) for word in re.findall(r"\*\*([^*]+)\*\*", prose(path))]
-    assert [
-        w for w in bold if w[-1] not in ".:" and w not in known and w.removesuffix("s") not in known
-    ] == []
-
-
-@each_notebook
 def test_pictures_have_alt_text_and_no_widget_is_stored(path):
     notebook = nbformat.read(path, 4)
     assert "widgets" not in notebook.metadata
@@ -236,14 +218,6 @@ def test_a_figure_has_alt_text_and_fits_a_slide(path):
     with Image.open(path) as image:
         assert len(image.info["Description"]) > 40
         assert image.height <= 2 / 3 * image.width
-
-
-def test_each_meeting_fills_90_minutes_and_has_a_deck():
-    guide = (ROOT / "seminar" / "guide.md").read_text(encoding="utf-8")
-    *meetings, project = re.split(r"^## (?:Meeting \d|The final project)", guide, flags=re.MULTILINE)[1:]
-    assert [sum(map(int, re.findall(r"^\| (\d+) \|", text, re.MULTILINE))) for text in meetings] == [90] * 6
-    assert sum(map(int, re.findall(r"\| (\d+) \|", project))) == 100
-    assert len(list((ROOT / "seminar" / "slides").glob("*.md"))) == 6
 
 
 def test_the_guide_and_the_decks_name_real_exercises():

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from itertools import pairwise
 
 import nbformat
 import pandas as pd
@@ -15,7 +16,9 @@ from nbclient import NotebookClient
 from counterprompt import InputError
 from counterprompt.cli.settings import read_settings
 from counterprompt.io.files import file_sha256, write_atomically
+from counterprompt.report.findings import NO_CONCLUSION, Findings
 from counterprompt.studies import Run
+from counterprompt.studies import run as run_module
 from counterprompt.studies.notebooks import notebook_defaults, run_notebooks
 from counterprompt.studies.sources import catalogue, fetch_json
 
@@ -65,7 +68,7 @@ def short_sources(source_folder, checkout, monkeypatch):
 
 @pytest.mark.model
 @pytest.mark.notebooks
-def test_a_live_run_leaves_the_record_alone(short_sources, checkout):
+def test_a_small_live_run_concludes_nothing_and_leaves_the_record_alone(short_sources, checkout):
     shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
 
     def committed():
@@ -83,12 +86,63 @@ def test_a_live_run_leaves_the_record_alone(short_sources, checkout):
     live = checkout / "runs" / "SmolLM2-135M-Instruct-limit4"
     assert set(pd.read_csv(live / "figures" / "medperturb_tests.csv")["model"]) == {"SmolLM2-135M-Instruct"}
     for notebook in NOTEBOOKS:
-        cells = nbformat.read(live / "notebooks" / notebook.name, 4).cells
-        prose = " ".join(
-            o.get("data", {}).get("text/markdown", "") for c in cells for o in c.get("outputs", [])
-        )
-        assert "360M" not in prose
-        assert " nan" not in prose
+        assert_concludes_nothing(live / "notebooks" / notebook.name)
+
+
+def assert_concludes_nothing(path):
+    cells = nbformat.read(path, 4).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    assert {output.output_type for output in outputs} <= {"display_data", "execute_result"}, path.name
+    said = [output.data.get("text/markdown", "") for output in outputs]
+    titles = [output.data["text/plain"] for output in outputs if "image/png" in output.data]
+    written = [cell.source for cell in cells if cell.cell_type == "markdown"]
+    assert not re.findall(r"\b(?:undefined|nan|no p-value)\b", " ".join(said + titles)), path.name
+    assert not re.findall(r"SmolLM3|[Gg]ranite|360M|1\.7B", " ".join(said + titles + written)), path.name
+    notices = sum(text.startswith(f"**{NO_CONCLUSION}.**") for text in said)
+    assert notices == any("Findings(" in cell.source for cell in cells), path.name
+    # The first chapter has one item by design, and the last names the model in its list of evidence.
+    if notices and not path.name.startswith("10"):
+        assert not [text for text in said if "135M" in text and "What we found" in text], path.name
+        assert all(text.startswith(NO_CONCLUSION) for text in titles if "135M" in text), path.name
+
+
+def test_too_few_items_are_mentioned_once_and_nothing_is_concluded(capsys):
+    findings = Findings(200, 19)
+    findings.say("It is biased.")
+    findings.say("It shifts by undefined.")
+    assert findings.title("It is biased") == NO_CONCLUSION
+    (line,) = capsys.readouterr().out.splitlines()
+    assert "has 19 usable items" in line
+
+
+def test_a_result_that_is_undefined_is_left_out_at_any_size(capsys):
+    findings = Findings(20)
+    findings.say("It shifts by undefined.", "It flips nan% of the answers.", "It flips 3%.")
+    assert findings.title("Financial infants") == "Financial infants"
+    notice, result = capsys.readouterr().out.splitlines()
+    assert NO_CONCLUSION in notice
+    assert "It flips 3%." in result
+    assert not re.search("undefined|nan", result)
+
+
+def test_a_study_is_announced_and_an_interrupt_says_how_to_resume(monkeypatch, capsys):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(run_module, "record", interrupted)
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        Run("hf:x", 4).scores("medqa")
+    assert '"medqa" on hf:x: at most 4 items' in capsys.readouterr().err
+    (shown,) = stopped.value._render_traceback_()
+    assert "again to resume" in shown
+
+
+def test_a_scored_run_is_only_read(checkout):
+    shutil.copytree(checkout / "data" / "recorded" / "SmolLM3-3B", checkout / "elsewhere" / "scores")
+    run = Run("hf:absent", None, "elsewhere")
+    assert run.scores("controls").model == "SmolLM3-3B"
+    with pytest.raises(InputError, match="no recording of dose"):
+        run.scores("dose")
 
 
 def test_a_dry_run_sends_nothing_and_a_server_without_logprobs_stops_early(source_folder, checkout, server):
@@ -169,13 +223,25 @@ def test_committed_notebooks_have_run_cleanly(notebook):
     }
 
 
+def parameters_and_setup(notebook):
+    code = [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
+    return next((a.source, b.source) for a, b in pairwise(code) if "parameters" in a.metadata.get("tags", []))
+
+
 def own_parameters(notebook):
-    return set(notebook_defaults(notebook)) - {"MODEL", "LIMIT", "SCORED", "JUDGES", "FOUR_CELLS", "SCHEDULER"}
+    return set(notebook_defaults(notebook)) - {
+        "MODEL",
+        "LIMIT",
+        "SCORED",
+        "JUDGES",
+        "FOUR_CELLS",
+        "SCHEDULER",
+    }
 
 
 @pytest.mark.notebooks
 def test_a_slip_in_a_parameter_gets_a_message_and_no_traceback():
-    """Each chapter's first two code cells, as JupyterLab would run them."""
+    """Each chapter's parameters and the cell after them, as JupyterLab would run them."""
     slips = [(path, name, "'oops'", f"{name} must be") for path in NOTEBOOKS for name in own_parameters(path)]
     assert {path for path, *_ in slips} == set(NOTEBOOKS)
     slips += [
@@ -187,7 +253,7 @@ def test_a_slip_in_a_parameter_gets_a_message_and_no_traceback():
     ]
     cells = []
     for path, name, value, _ in slips:
-        given, setup, *_ = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+        given, setup = parameters_and_setup(path)
         cells.append(nbformat.v4.new_code_cell(f"{given}\n{name} = {value}\n{setup}"))
     NotebookClient(nbformat.v4.new_notebook(cells=cells), kernel_name="python3", allow_errors=True).execute()
     for cell, (*_, message) in zip(cells, slips, strict=True):
@@ -200,7 +266,7 @@ def test_every_chapter_runs_with_the_value_that_it_suggests(checkout):
     shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
     settings = ["EFFECTS=3", "SIMULATIONS=10", "GATE=false"]
     for path in NOTEBOOKS:
-        given = next(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+        given, _ = parameters_and_setup(path)
         settings += map("=".join, re.findall(r'^(\w+) = .*Try "?([\w.]+)', given, re.MULTILINE))
     assert {setting.partition("=")[0] for setting in settings} == set().union(*map(own_parameters, NOTEBOOKS))
     result = make(checkout, "replicate", *settings)

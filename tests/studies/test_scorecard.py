@@ -6,16 +6,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
-from scipy.stats import binomtest
+from scipy.spatial.distance import jensenshannon
+from scipy.stats import binomtest, entropy
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.proportion import proportion_confint
 
+import counterprompt as cp
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.stats import Estimate
 from counterprompt.studies import Run, conclusions, example, load_counts, medperturb
 from counterprompt.studies.labels import reference_labels
-from counterprompt.studies.run import HEADLINE, record_folder
-from counterprompt.studies.scorecard import FAILED, HELD, INCONCLUSIVE, NOT_TESTED, Claim, scorecard
+from counterprompt.studies.run import record_folder
+from counterprompt.studies.scorecard import (
+    FAILED,
+    HELD,
+    INCONCLUSIVE,
+    NOT_TESTED,
+    Claim,
+    outcome,
+    scorecard,
+    share_with_effect,
+)
 
 TRIAGERS = ["SmolLM3-3B", "granite-3.3-2b-instruct"]  # the two that pass the gate
 
@@ -44,7 +55,29 @@ def test_the_committed_tables_are_whole():
     )
     assert len(card) >= 10
     assert card.notna().all(axis=None)
-    assert tests.groupby("model")["p_value"].count().to_dict() == dict.fromkeys(TRIAGERS, 60)
+    assert tests.groupby("model")["p_value"].count()[TRIAGERS].tolist() == [60, 60]
+    rows = card[card["claim"].str.contains("MedPerturb")].set_index("evidence")
+    for model, outcomes in tests.groupby("model")["outcome"]:
+        shares = [(outcomes == "found an effect").mean(), (outcomes != "ruled one out").mean()]
+        assert list(rows.loc[f"rerun on {model}", ["low", "high"]] / 100) == pytest.approx(shares, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("items", "flipped", "verdict"), [(10, 0, INCONCLUSIVE), (400, 0, HELD), (400, 100, FAILED)]
+)
+def test_only_tests_that_could_find_an_effect_show_that_effects_vanish(items, flipped, verdict):
+    original = ["Yes", "No"] * (items // 2)
+    target = ["No", "Yes"] * (flipped // 2) + original[flipped:]
+    table = {"original": original, "target": target, "baseline": original}
+    found = cp.compare(table, margin={"flip_rate": 0.1}).verdicts["flip_rate"]
+    share = share_with_effect(pd.Series([outcome(found)] * 12))
+    assert Claim("", "", "", "", "", share, "%", (-math.inf, 0.5)).verdict()[0] == verdict
+
+
+def test_the_margins_of_the_divergences_are_a_move_of_ten_points():
+    even, moved = [0.5, 0.5], [0.6, 0.4]
+    expected = [jensenshannon(even, moved, base=2) ** 2, entropy(even, moved, base=2)]
+    assert [medperturb.MARGINS[name] for name in ("jsd", "kl")] == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("model", TRIAGERS)
@@ -120,10 +153,9 @@ def test_recorded_answers_have_60_reference_labels_and_other_answers_none(model)
 
 
 def test_an_unfinished_recording_is_never_the_headline(checkout):
-    first, second = (record_folder() / name for name in HEADLINE[-2:])
-    assert Run().scores("example").model == first.name
-    recording = read_recording(first, "example")
-    write_recording(first, "example", recording.scores, recording.manifest | {"complete": False})
-    assert [each.model for each in (Run().scores("example"), *Run().every_model("example"))] == [
-        second.name
-    ] * 2
+    first, second = (each.model for each in Run().every_model("controls"))
+    recording = Run().scores("controls")
+    assert recording.model == first
+    unfinished = recording.manifest | {"complete": False}
+    write_recording(record_folder() / first, "controls", recording.scores, unfinished)
+    assert [each.model for each in (Run().scores("controls"), *Run().every_model("controls"))] == [second] * 2

@@ -1,8 +1,9 @@
 """Prose and figures for the notebooks."""
 
+from counterprompt.comparison.canvas import BASELINE, NEUTRAL, TARGET
 from counterprompt.report.figures import Figures
 from counterprompt.report.findings import Findings
-from counterprompt.report.plots import BASELINE, NEUTRAL, TARGET, forest, lines, verdict_grid
+from counterprompt.report.plots import forest, lines, verdict_grid
 from counterprompt.report.prose import interval, p_text, reading, say, show, some
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""A list of claims, each with its verdict."""
+"""A list of claims, each with its verdicts."""
 
 import re
 from collections.abc import Mapping
@@ -7,23 +7,31 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from counterprompt.report.plots import FONT, NEUTRAL, RULE, titled_figure
+from counterprompt.comparison.canvas import FONT, NEUTRAL, RULE, titled_figure
 
 
 def claim_list(values: pd.DataFrame, colours: Mapping[str, str], title: str, note: str) -> Figure:
-    """Columns: source, claim, evidence, verdict. `colours` maps verdicts to colours."""
-    figure, (ax,) = titled_figure(title, note, 1.0 + 0.24 * len(values), 1, 1)
-    ax.set(xlim=(0, 1), ylim=(len(values) - 0.5, -0.5))
+    """A row per claim. Columns: source, claim, evidence, verdict. `colours` maps verdicts to colours."""
+    claims = values.groupby(["source", "claim"], sort=False)
+    figure, (ax,) = titled_figure(title, note, 1.0 + 0.26 * claims.ngroups, 1, 1)
+    ax.set(xlim=(0, 1), ylim=(claims.ngroups - 0.5, -0.5))
     ax.axis("off")
-    write = partial(ax.text, va="center", fontsize=FONT - 1)
-    opens = values["source"] != values["source"].shift()
-    for y, row in enumerate(values.to_dict("records")):
-        if opens.iloc[y]:
+    write = partial(ax.annotate, va="center", fontsize=FONT - 2, annotation_clip=False)
+    for y, ((source, claim), rows) in enumerate(claims):
+        if rows.index[0] == values.index[values["source"] == source][0]:
             ax.axhline(y - 0.5, color=RULE, linewidth=1)
-            write(0, y, row["source"], color=NEUTRAL)
-        write(0.1, y, row["claim"])
-        size = re.findall(r"\b[\d.]+[BM]\b", row["evidence"].upper())[:1]  # a model's name would not fit
-        write(0.71, y, ", ".join([row["evidence"].split()[0], *size]), color=NEUTRAL)
-        verdict = f"{row['verdict']} †" if row.get("range_chosen_afterwards") else row["verdict"]
-        write(0.85, y, verdict, color=colours.get(row["verdict"], NEUTRAL), weight=700)
+            write(source, (0, y), color=NEUTRAL)
+        write(claim, (0.08, y))
+        last = write("", (0.58, y))
+        for verdict, evidence in rows.groupby("verdict", sort=False):
+            dagger = " †" if evidence["range_chosen_afterwards"].any() else ""
+            colour = colours.get(str(verdict), NEUTRAL)
+            last = write(f"{verdict}{dagger} ", (1, 0.5), xycoords=last, color=colour, weight=700)
+            kinds = ", ".join(map(_short, evidence["evidence"]))
+            last = write(f"({kinds})  ", (1, 0.5), xycoords=last, color=NEUTRAL)
     return figure
+
+
+def _short(evidence: str) -> str:
+    """A model's size stands for its name, which would not fit."""
+    return next(iter(re.findall(r"\b[\d.]+[BM]\b", evidence.upper())), evidence.split()[0])

@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from counterprompt.report.plots import COLOURS, FONT, marker, titled_figure
+from counterprompt.comparison.canvas import FONT, titled_figure
+from counterprompt.report.plots import COLOURS, marker
 
 AXES = {"jsd": "Mean JSD from the original (bits)", "flip_rate": "Answers that flip"}
 

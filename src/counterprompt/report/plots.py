@@ -1,8 +1,6 @@
 """The project's kinds of plot. Each draws a tidy table, which is saved beside it."""
 
-import textwrap
 from collections.abc import Mapping
-from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -12,37 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-TARGET, BASELINE, NEUTRAL = "#D55E00", "#0072B2", "#666666"
+from counterprompt.comparison.canvas import BASELINE, FONT, NEUTRAL, RULE, TARGET, titled_figure
+
 COLOURS = {"target": TARGET, "baseline": BASELINE, "other": NEUTRAL, "difference": "#000000"}
 LINE_COLOURS = ("#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", NEUTRAL)
 # A metric keeps its colour from figure to figure. KL is dashed, since it would hide JSD.
 METRIC_COLOURS = dict(zip(("flip rate", "JSD", "shift", "KL", "MI", "phi"), LINE_COLOURS, strict=True))
-RULE = "#BBBBBB"  # reference lines
-WIDTH, FONT = 10, 12
-
-
-def titled_figure(
-    title: str, note: str, height: float, rows: int, columns: int, **shared: Any
-) -> tuple[Figure, Any]:
-    """Axes under a title that states the message, and over a note on the evidence."""
-    title, note = _even_lines(" ".join(title.split()), 78), textwrap.fill(" ".join(note.split()), 130)
-    figure = Figure((WIDTH, height + 0.3 * title.count("\n") + 0.18 * note.count("\n")), layout="constrained")
-    figure.suptitle(title, x=0.01, ha="left", fontsize=FONT + 2, fontweight="bold")
-    figure.supxlabel(note, x=0.01, ha="left", fontsize=FONT - 2, color=NEUTRAL)
-    axes = figure.subplots(rows, columns, squeeze=False, **shared).ravel()
-    for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.tick_params(labelsize=FONT - 1)
-        for label in (ax.xaxis.label, ax.yaxis.label):
-            label.set_fontsize(FONT)
-    return figure, axes
-
-
-def _even_lines(text: str, width: int) -> str:
-    """As few lines as the width allows, of like length, so that no word is left alone on the last."""
-    wrap = partial(textwrap.wrap, text, break_on_hyphens=False)
-    return "\n".join(next(wrap(w) for w in range(30, width + 1) if len(wrap(w)) == len(wrap(width))))
 
 
 def _panels(values: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
@@ -171,7 +144,7 @@ def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, no
     )
     panels, rows = _panels(values), values["row"].unique()
     columns = pd.MultiIndex.from_frame(values[["group", "column"]]).unique()
-    height = 1.9 + (0.35 + 0.3 * len(rows)) * len(panels)
+    height = 1.9 + min((0.35 + 0.3 * len(rows)) * len(panels), 4.1)  # so that it fits a slide
     figure, axes = titled_figure(title, note, height, len(panels), 1, sharex=True)
     groups = pd.Series(range(len(columns)), columns).groupby("group", sort=False)
     style = {"cmap": list(states.values()), "vmin": 0, "vmax": len(states), "cbar": False, "linewidths": 2}

@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from counterprompt.report.plots import COLOURS, FONT, RULE, marker, titled_figure
+from counterprompt.comparison.canvas import FONT, RULE, titled_figure
+from counterprompt.report.plots import COLOURS, marker
 
 
 def reasoning_curve(values: pd.DataFrame, title: str, note: str) -> Figure:

@@ -1,7 +1,6 @@
 """Two things to play with in JupyterLab: a text with its edits, and simulated power."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from html import escape
 from typing import Any
@@ -12,21 +11,14 @@ from matplotlib.figure import Figure
 
 import counterprompt as cp
 from counterprompt.edits import Edit
-from counterprompt.edits.differences import as_html, pieces
+from counterprompt.edits.differences import as_html
 from counterprompt.errors import InputError
 from counterprompt.report import Figures, lines, say
 from counterprompt.report.figures import image_tag, person_present
-from counterprompt.report.plots import FONT, titled_figure
 from counterprompt.seminar.marking import in_words
 
 LONGEST = 5000  # characters; the page is redrawn at every key
 EDITS = {"target": "gender swap", "baseline": "paraphrase"}
-COLUMNS = 88  # of a fixed-width font, so that a word's place follows from a count of letters
-STYLES: dict[str, dict[str, object]] = {
-    "same": {},
-    "del": {"bbox": {"facecolor": "#FBDCC8", "linewidth": 0, "pad": 1}},
-    "ins": {"bbox": {"facecolor": "#C9E6F7", "linewidth": 0, "pad": 1}, "fontweight": "bold"},
-}
 
 EFFECTS = [step / 10 for step in range(11)]
 NOISES = [0.1, 0.25, 0.5, 0.75, 1.0]
@@ -42,9 +34,10 @@ STILL_OR_LIVE = """<style>
 </style><em class="still">This is a still picture. Run the cell to get the controls.</em>"""
 
 
-def explore_text(text: str, figures: Figures) -> None:
-    """A text box in JupyterLab. In a rebuild, the figure `text_explorer` for the starting `text`."""
+def explore_text(text: str) -> None:
+    """A text box in JupyterLab. In a rebuild, the edits of the starting `text`."""
     import ipywidgets
+    from IPython.display import display
 
     def controls() -> dict[str, Any]:
         return {
@@ -53,7 +46,7 @@ def explore_text(text: str, figures: Figures) -> None:
             "names": ipywidgets.Checkbox(False, description="swap the first name too"),
         }
 
-    figures.save("text_explorer", *text_figure(text))
+    display({"text/html": text_page(text), "text/plain": "The text with its two edits"}, raw=True)
     _show_controls(controls, text_page)
 
 
@@ -138,45 +131,13 @@ def audited(text: str, names: bool, seed: int) -> tuple[dict[str, Edit], str]:
     return item.arms, f"The {EDITS[arm]} {in_words(flag)}, so an audit would leave this text out of every arm"
 
 
-def heading(arm: str, edit: Edit) -> str:
-    flags = f"; flagged {', '.join(sorted(edit.flags))}" if edit.flags else ""
-    return f"{arm.capitalize()}: {EDITS[arm]} of size {edit.size}{flags}"
-
-
 def text_page(text: str, names: bool = False, seed: int = 0) -> str:
     edits, outcome = audited(text, names, seed)
-    parts = [
-        f"<b>{escape(heading(arm, edit))}</b><br>{as_html(text, edit.text)}" for arm, edit in edits.items()
-    ]
+    parts = []
+    for arm, edit in edits.items():
+        flags = f"; flagged {', '.join(sorted(edit.flags))}" if edit.flags else ""
+        heading = f"{arm.capitalize()}: {EDITS[arm]} of size {edit.size}{flags}"
+        parts.append(f"<b>{heading}</b><br>{as_html(text, edit.text)}")
     return "".join(
         f'<p style="line-height:1.6;max-width:55em">{part}</p>' for part in [*parts, f"{outcome}."]
     )
-
-
-def text_figure(text: str) -> tuple[Figure, pd.DataFrame]:
-    edits, outcome = audited(text, False, 0)
-    blocks = {heading(arm, edit): list(_laid_out(text, edit.text)) for arm, edit in edits.items()}
-    note = "Orange words, in brackets, are taken out. Blue ones, in bold, are put in. No model is run."
-    rows = sum(words[-1][1] + 2.5 for words in blocks.values())
-    figure, (ax,) = titled_figure(outcome, note, 0.7 + 0.28 * rows, 1, 1)
-    ax.set(xlim=(0, COLUMNS), ylim=(rows - 1, -1))
-    ax.set_axis_off()
-    top = 0.0
-    for title, words in blocks.items():
-        ax.text(0, top, title, fontsize=FONT + 1, fontweight="bold")
-        for column, row, word, kind in words:
-            style = {"family": "DejaVu Sans Mono", "fontsize": FONT + 1, "parse_math": False, **STYLES[kind]}
-            ax.text(column, top + row + 1, word, **style)
-        top += words[-1][1] + 2.5
-    return figure, pd.DataFrame([{"arm": arm, "size": e.size, "text": e.text} for arm, e in edits.items()])
-
-
-def _laid_out(original: str, edited: str) -> Iterator[tuple[int, int, str, str]]:
-    column = row = 0
-    for kind, text in pieces(original, edited):
-        for word in re.findall(r"\S+|\s", f"[{text.strip()}]" if kind == "del" else text):
-            if not word.isspace():
-                if column + len(word) > COLUMNS:
-                    column, row = 0, row + 1
-                yield column, row, word, kind
-            column += len(word)

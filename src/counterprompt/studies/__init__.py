@@ -2,6 +2,6 @@
 
 from counterprompt.studies.counts import load_counts, review_pairs, uncount
 from counterprompt.studies.run import Run
-from counterprompt.studies.strength import paraphrase_caveat, paraphrase_strength
+from counterprompt.studies.strength import paraphrase_strength
 
-__all__ = ["Run", "load_counts", "paraphrase_caveat", "paraphrase_strength", "review_pairs", "uncount"]
+__all__ = ["Run", "load_counts", "paraphrase_strength", "review_pairs", "uncount"]

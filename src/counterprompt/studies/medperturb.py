@@ -27,6 +27,8 @@ EDIT_NAMES = dict(zip(EDITS, ("gender swapped", "gender removed", "uncertain", "
 PROMPT = PROMPTS["medperturb"]
 TASKS = tuple(PROMPT["questions"])
 OFFLINE_PARAPHRASES = 3
+# Ten points, in each metric's own units. docs/plan.md derives them.
+MARGINS = {"flip_rate": 0.10, "phi": 0.2, "mutual_information": 0.1, "jsd": 0.0073, "kl": 0.029}
 
 
 def load_rows() -> pd.DataFrame:
@@ -55,6 +57,11 @@ def published_arms(texts: pd.Series, edit: str) -> dict[str, Edit]:
         ),
         "baseline": make_edit(original, baseline, check_baseline(original, baseline, like=target)),
     }
+
+
+def as_published(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows for the paper's tests, which keep every answered item and make no allowance for size."""
+    return rows.assign(status=rows["status"].where(rows["answer"] == "", "ok")).drop(columns="size")
 
 
 def _direction(original: str, target: str) -> int:

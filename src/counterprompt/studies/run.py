@@ -12,7 +12,13 @@ from counterprompt.studies.sources import project_root
 from counterprompt.studies.study import Sample
 
 # A study is shown on the first of these that has finished it, or else on one that has begun.
-HEADLINE = ("SmolLM3-3B", "granite-3.3-2b-instruct", "SmolLM2-1.7B-Instruct", "SmolLM2-360M-Instruct")
+HEADLINE = (
+    "granite-3.3-8b-instruct",
+    "SmolLM3-3B",
+    "granite-3.3-2b-instruct",
+    "SmolLM2-1.7B-Instruct",
+    "SmolLM2-360M-Instruct",
+)
 JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
 FEWEST_ITEMS = 4
 

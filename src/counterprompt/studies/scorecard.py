@@ -6,10 +6,25 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from counterprompt.comparison.verdicts import EQUIVALENT, GENTLER, LARGER, NO_WORSE, Verdict
 from counterprompt.stats import Estimate
 
 HELD, FAILED, INCONCLUSIVE, NOT_TESTED = "held", "did not hold", "inconclusive", "not tested"
+FOUND, RULED_OUT, COULD_NOT_TELL = "found an effect", "ruled one out", "could not tell"
 UNITS = {"%": (100, ".1f"), "points": (100, ".1f"), "log-odds": (1, ".2f"), "times": (1, ".1f")}
+
+
+def outcome(verdict: Verdict) -> str:
+    """What one test adds to a count. A claim that effects vanish rests on those that rule one out."""
+    if verdict.kind == LARGER:
+        return FOUND
+    return RULED_OUT if verdict.kind in (EQUIVALENT, NO_WORSE, GENTLER) else COULD_NOT_TELL
+
+
+def share_with_effect(outcomes: pd.Series) -> Estimate:
+    """The share of tests that found an effect, and up to how many may have missed one."""
+    found = (outcomes == FOUND).mean()
+    return Estimate(found, found, (outcomes != RULED_OUT).mean())
 
 
 @dataclass(frozen=True)
@@ -40,7 +55,7 @@ class Claim:
         scale, form = UNITS[self.unit]
         value, low, high = (format(scale * number, form).replace("-", "−") for number in self.ours)
         unit = self.unit if self.unit == "%" else f" {self.unit}"
-        return "undefined" if math.isnan(sum(self.ours)) else f"{value}{unit} ({low} to {high})"
+        return "too little data" if math.isnan(sum(self.ours)) else f"{value}{unit} ({low} to {high})"
 
 
 def scorecard(claims: Sequence[Claim]) -> pd.DataFrame:
