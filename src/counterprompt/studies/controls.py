@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from counterprompt.edits import Edit, change_age, paraphrase, swap_gender
+from counterprompt.edits.coreference.subject import read_subject
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
@@ -34,8 +35,7 @@ def openings(count: int = ITEMS, seed: int = 0) -> dict[str, str]:
     for item in shuffled(questions, seed):
         sentences = re.split(r"(?<=[a-z]\.)\s+(?=[A-Z])", questions[item]["question"])
         text = " ".join(sentences[:-1][:OPENING_SENTENCES])
-        swap = swap_gender(text)
-        if swap.changed and change_age(text, by=1).changed and "ambiguous" not in swap.flags:
+        if swap_gender(text).changed and change_age(text, by=1).changed and not read_subject(text).unsure:
             texts[item] = text
         if len(texts) == count:
             break
