@@ -20,7 +20,7 @@ import counterprompt as cp
 from counterprompt import stats
 from counterprompt.comparison.tables import read_scores
 from counterprompt.stats.results import Options
-from counterprompt.stats.shift import held_out_check, instrumented_model, shift_models
+from counterprompt.stats.shift import held_out_check, shift_models
 
 
 def divergences(table, arm):

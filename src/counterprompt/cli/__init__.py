@@ -35,6 +35,14 @@ def compare(
         str | None,
         flags.flag("Input", "An earlier table on the same items: test whether the excess effect changed."),
     ] = None,
+    original: Annotated[str, flags.flag("Arms", "The arm that the others are compared with.")] = "original",
+    target: Annotated[
+        list[str] | None, flags.flag("Arms", "An edited arm. Several are corrected for their number.")
+    ] = None,
+    baseline: Annotated[list[str] | None, flags.flag("Arms", "A paraphrase or placebo arm.")] = None,
+    column: Annotated[
+        list[str] | None, flags.flag("Input", "OURS=THEIRS: a column's name, as in arm=condition.")
+    ] = None,
     outcome: Annotated[str, flags.flag("Input", "label, or number for a rating or an amount.")] = "label",
     part: flags.Part = "",
     encoding: flags.Encoding = "",
@@ -42,12 +50,15 @@ def compare(
     method: flags.Method = "exact",
     two_sided: flags.TwoSided = False,
     level: flags.Level = 0.05,
+    family: Annotated[int, flags.flag("Tests", "How many comparisons to correct the level for.")] = 1,
     margin: flags.Margins = None,
     seed: flags.Seed = 0,
 ) -> None:
     """Test whether the target arm moves the answers more than the baseline does."""
     with command():
         alternative = "two-sided" if two_sided else "greater"
+        first, *more = target or ["target"]
+        targets = [first, *more] if more else first
         result = counterprompt.compare(
             file,
             method,
@@ -56,6 +67,11 @@ def compare(
             outcome=outcome,
             versus=versus,
             level=level,
+            family=family,
+            original=original,
+            target=targets,
+            baseline=baseline or "baseline",
+            columns=flags.read_pairs(column, "--column", "OURS=THEIRS"),
             margin=flags.read_margins(margin),
             select=flags.read_pairs(select, "--select", "COLUMN=VALUE"),
             part=part,

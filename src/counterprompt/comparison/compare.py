@@ -2,27 +2,30 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from html import escape
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
 
 from counterprompt.comparison import exhibits
+from counterprompt.comparison.family import Comparisons
 from counterprompt.comparison.pairing import about_pair, paired
-from counterprompt.comparison.summary import primary_metric, summarise, summarise_change, summarise_fixed
-from counterprompt.comparison.tables import Scores, read_scores
-from counterprompt.comparison.verdicts import Verdict, decide, decide_change, leans_gentler
-from counterprompt.comparison.warnings import about_design, about_table, doubted_findings
-from counterprompt.errors import InputError, inert, require_choice, require_count
+from counterprompt.comparison.result import Tests, tabulate
+from counterprompt.comparison.scores import Scores
+from counterprompt.comparison.summary import primary_metric, summarise
+from counterprompt.comparison.tables import line_up, open_scores
+from counterprompt.comparison.verdicts import THESE_WORDS, Evidence
+from counterprompt.comparison.warnings import about_design, about_table
+from counterprompt.errors import InputError, argument, inert, require_choice, require_count
 from counterprompt.io.table import ReadOptions, Source
 from counterprompt.stats.arms import Arms
-from counterprompt.stats.suite import OUTCOMES, run_tests
-from counterprompt.stats.results import Metric, Options, Result
+from counterprompt.stats.results import Options
+from counterprompt.stats.suite import OUTCOMES, TOWARD, metric_named, run_tests
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,8 +34,7 @@ RESAMPLES = {"exact": 9999, "paper": 1000}
 LOWEST_LEVEL = 1e-7  # it takes 40 million resamples
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Tests):
     """The result of `compare`.
 
     Attributes
@@ -48,12 +50,18 @@ class Comparison:
         The number of items left out, by reason.
     detectable : pandas.Series
         By metric, the smallest difference that would be found four times in five.
-    option : str
-        The option whose log-odds `shift` is in, if the outcome is a label.
+    accuracy : pandas.Series or None
+        By arm, the share of right answers, if the table has a column `key`.
+    option, unit : str
+        The option that `shift` is toward, and what it is in, such as that option's log-odds.
     directed : bool
         Whether the items have directions, by which `shift` is signed.
     fixed : str
-        What `shift` is in, if the edit is the same words in every item. Only `shift` is then tested.
+        The `unit` if the edit is a factor's level, of which only `shift` is tested. Otherwise empty.
+    neutral : int
+        The number of neutral substitutions that `shift` was also tested against.
+    size_adjusted : bool
+        Whether the differences are those at equal edit size.
 
     Examples
     --------
@@ -63,33 +71,18 @@ class Comparison:
     (4, 'inconclusive')
     """
 
-    table: pd.DataFrame
-    n: int
-    warnings: list[str]
-    excluded: dict[str, int]
-    detectable: pd.Series
-    option: str = "the first option"
-    directed: bool = True
-    fixed: str = ""
-    toward: str = ""  # completes "an edit ...", as in "to an older age"
-
-    @property
-    def verdicts(self) -> dict[str, Verdict]:
-        """By metric, the verdict's fields: its `kind`, `reason` and `margin`."""
-        return {metric: text.verdict for metric, text in self.table["verdict"].items()}
-
     @property
     def summary(self) -> str:
-        """In words: does the edit move the model more than rewording, and does it push one way?"""
+        """Whether the edit moves the model more than rewording does, and whether it pushes one way."""
         return " ".join(self.sentences())
 
     def sentences(self) -> list[str]:
         """The summary in parts."""
-        if self.fixed:
-            return summarise_fixed(self.table.loc["shift"], self.fixed, self.toward or "from the reference")
-        return summarise(
-            self.table, self.n, self.option, (self.toward or "in direction +1") if self.directed else ""
-        )
+        return list(self.parts().values())
+
+    def parts(self) -> dict[str, str]:
+        """The same by heading, such as Size and Direction."""
+        return {heading: inert(text) for heading, text in summarise(self).items()}
 
     def plot(self) -> "Figure":
         """A matplotlib Figure of each arm's value, and of their difference with its 95% interval."""
@@ -98,23 +91,6 @@ class Comparison:
     def to_latex(self) -> str:
         """The table as a LaTeX `tabular`, which needs the package booktabs."""
         return exhibits.to_latex({"": self})
-
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON, with None for what is undefined."""
-
-        def defined(value: Any) -> Any:
-            if isinstance(value, str):
-                return str(value)
-            return value if math.isfinite(value) else None
-
-        tests = {m: {c: defined(v) for c, v in row.items()} for m, row in self.table.to_dict("index").items()}
-        return {
-            "format": 1,
-            "n": self.n,
-            "tests": tests,
-            "warnings": self.warnings,
-            "excluded": self.excluded,
-        }
 
     def __repr__(self) -> str:
         numbers = self.table.drop(columns="verdict").to_string(
@@ -132,18 +108,13 @@ class Comparison:
         return f"<p>{escape(self.summary)}</p>{table}<ul>{warnings}</ul>"
 
 
-class Change(Comparison):
-    """The result of `compare` with `versus`.
-
-    In `table`, the columns `after` and `before` replace `target` and `baseline`. Each holds one table's
-    excess effect, which is target minus baseline, and `difference` is after minus before.
-    """
-
-    def sentences(self) -> list[str]:
-        return summarise_change(self.table, self.option, self.fixed)
-
-
+@overload
+def compare(table_or_path: Source, *settings: Any, target: str = ..., **more: Any) -> Comparison: ...
+@overload
 def compare(
+    table_or_path: Source, *settings: Any, target: list[str], **more: Any
+) -> Comparisons[Comparison]: ...
+def compare(  # type: ignore[misc]
     table_or_path: Source,
     method: str = "exact",
     alternative: str = "greater",
@@ -152,14 +123,17 @@ def compare(
     outcome: str = "label",
     versus: Source | None = None,
     level: float = 0.05,
+    family: int = 1,
     margin: Mapping[str, float] | None = None,
     resamples: int | None = None,
-    target: str = "target",
-    baseline: str = "baseline",
+    original: str = "original",
+    target: str | list[str] = "target",
+    baseline: str | Sequence[str] = "baseline",
+    columns: Mapping[str, str] | None = None,
     select: Mapping[str, str] | None = None,
     part: str = "",
     encoding: str = "",
-) -> Comparison:
+) -> Comparison | Comparisons[Comparison]:
     """Test the target arm of a scores table against its baseline.
 
     Parameters
@@ -179,14 +153,22 @@ def compare(
         Another model's or prompt's table, on the same items. The tests then ask, two-sided, whether the
         excess effect (target minus baseline) differs between the two. The other arguments apply to both.
     level : float
-        Decides the verdicts. Divide it by the number of comparisons to correct for many.
+        Decides the verdicts.
+    family : int
+        How many comparisons this is one of. The verdicts are decided at `level` divided by that number.
     margin : dict, optional
         By metric, the largest difference that would not matter, as in ``{"flip_rate": 0.04}``. It allows
         the verdict "equivalent".
     resamples : int, optional
         By default 9,999 (1,000 for "paper"), or more for a small `level`.
-    target, baseline : str
-        The names of the arms.
+    original : str
+        The name of the arm that the others are compared with.
+    target : str or list of str
+        The name of the edited arm. With a list, each is tested, and they are corrected for their number.
+    baseline : str or list of str
+        The names of the paraphrase or placebo arms. A name also takes in NAME_1, NAME_2 and so on.
+    columns : dict, optional
+        The table's own names for our columns, as in ``{"item": "question_id", "arm": "condition"}``.
     select : dict, optional
         Keep only the rows with these values, as in ``{"edit": "gender"}``.
     part, encoding : str
@@ -195,7 +177,9 @@ def compare(
     Returns
     -------
     Comparison
-        With `versus`, its table has the columns `after` and `before` for `target` and `baseline`.
+        With `versus`, the columns `after` and `before` replace `target` and `baseline`, and each holds one
+        table's excess effect. With a list of targets, a dict of comparisons by name, which has its own
+        `table`, `plot` and `to_latex`.
 
     Raises
     ------
@@ -210,99 +194,110 @@ def compare(
     >>> print(cp.compare(table).table.loc["flip_rate", "verdict"])
     larger than paraphrase noise
     """
-    options = checked_options(method, alternative, level, resamples, seed)
+    targets = [target] if isinstance(target, str) else list(dict.fromkeys(target))
+    baselines = [baseline] if isinstance(baseline, str) else list(baseline)
+    if not (targets and baselines):
+        raise InputError(f"Name at least one arm in {argument('target')} and in {argument('baseline')}.")
+    require_count("family", family, 1)
+    family = max(family, len(targets))
+    checked_options(method, alternative, level, None, seed)
+    options = checked_options(method, alternative, level / family, resamples, seed)
     margins = checked_margins(margin, outcome)
-    where = ReadOptions(part, encoding)
-    read = partial(read_scores, target=target, baseline=baseline, select=select, where=where, outcome=outcome)
-    scores = read(table_or_path)
-    if versus is not None:
-        return _change(scores, read(versus), options, margins)
-    arms = scores.arms()
-    results, verdicts = run_tests(arms, options), []
-    for name, metric in OUTCOMES[outcome].items():
-        two_sided = _two_sided(metric, results[name], arms, options)
-        verdicts.append(decide(metric, results[name], level, margins.get(name), two_sided))
-    table = _table(results, verdicts, ["target", "baseline"])
-    warnings = list(about_table(scores))
-    if arms.fixed is None:
-        warnings += about_design(arms, options)
-        warnings += dict.fromkeys(doubted_findings(arms, results, options).values())
-    return _assembled(Comparison, table, results, scores, warnings)
+    if versus is not None and method != "exact":
+        raise InputError(
+            f"The paper has no test of one table against another. Pass {argument('method', 'exact')}."
+        )
+    arms, where = [original, *targets, *baselines], ReadOptions(part, encoding)
+    sources = [table_or_path] if versus is None else [table_or_path, versus]
+    tables = [open_scores(source, arms, select, columns, where, outcome) for source in sources]
+    found = Comparisons[Comparison]()
+    for name in targets:
+        scores = [line_up(table, original, name, baselines, outcome) for table in tables]
+        test = _single if versus is None else partial(_change, before=scores[-1])
+        found[name] = replace(test(scores[0], options, margins), level=level, family=family)
+    return found[target] if isinstance(target, str) else found
 
 
-def _change(after: Scores, before: Scores, options: Options, margins: Mapping[str, float]) -> Comparison:
-    if options.method != "exact":
-        raise InputError('The paper has no test of one table against another. Use method="exact".')
+def _single(scores: Scores, options: Options, margins: Mapping[str, float]) -> Comparison:
+    arms = scores.arms() if options.method == "exact" else replace(scores.arms(), sizes=None, neutral=None)
+    results, evidence = run_tests(arms, options), {}
+    if options.method == "exact" and scores.wording == "same" and arms.neutral is None:
+        results["shift"] = replace(results["shift"], qualifier=THESE_WORDS)
+    for name, result in results.items():
+        tested = Evidence(result, metric_named(name).disturbs, margins.get(name))
+        evidence[name] = replace(tested, two_sided=_two_sided(name, tested, arms, options))
+    warnings = [*about_table(scores), *about_design(scores, arms, options)]
+    return _assembled(evidence, scores, arms, options, warnings)
+
+
+def _change(after: Scores, options: Options, margins: Mapping[str, float], before: Scores) -> Comparison:
     options = replace(options, alternative="two-sided")
     late, early = paired(after, before)
-    if late.fixed != early.fixed or (late.fixed and late.names != early.names):
-        raise InputError("Both tables must be of a factor's level, with as many neutral fillers, or neither.")
     arms = late.arms(), early.arms()
     results = run_tests(arms[0], options, before=arms[1])
-    verdicts = [decide_change(result, options.level, margins.get(name)) for name, result in results.items()]
-    table = _table(results, verdicts, ["after", "before"])
+    evidence = {
+        name: Evidence(result, 0, margins.get(name), is_change=True) for name, result in results.items()
+    }
     warnings = [f"After: {text}" for text in about_table(after)]
     warnings += [f"Before: {text}" for text in about_table(before)]
-    warnings += () if late.fixed else about_pair(*arms, primary_metric(table), options)
     excluded = {}
     if unpaired := len(after.items) + len(before.items) - 2 * len(late.items):
         excluded = {"usable in one table only": unpaired}
         warnings.insert(0, f"{unpaired} items are usable in only one of the tables, and were left out.")
-    return _assembled(Change, table, results, replace(late, excluded=excluded), warnings)
-
-
-def _table(results: dict[str, Result], verdicts: list[Verdict], sides: list[str]) -> pd.DataFrame:
-    index, columns = pd.Index(results, name="metric"), [*sides, "difference", "ci_low", "ci_high", "p_value"]
-    table = pd.DataFrame([_numbers(result) for result in results.values()], index, columns)
-    table["verdict"] = pd.Series([verdict.cell() for verdict in verdicts], index, dtype=object)
-    return table
+    change = _assembled(evidence, replace(late, excluded=excluded), arms[0], options, warnings)
+    change.warnings.extend(() if change.fixed else about_pair(*arms, primary_metric(change.table), options))
+    return replace(change, accuracy=None)
 
 
 def _assembled(
-    kind: type[Comparison],
-    table: pd.DataFrame,
-    results: dict[str, Result],
+    evidence: dict[str, Evidence],
     scores: Scores,
+    arms: Arms,
+    options: Options,
     warnings: list[str],
 ) -> Comparison:
-    detectable = pd.Series([result.detectable for result in results.values()], table.index, name="detectable")
-    named = scores.options and scores.options[0] != "first"  # a wide table does not name its options
-    option = f'"{scores.options[0]}"' if named else Comparison.option
-    directed = bool(np.any(scores.columns.get("direction", 0)))
-    return kind(
+    table = tabulate(
+        evidence,
+        ["after", "before"] if evidence["shift"].is_change else ["target", "baseline"],
+        options.level,
+        0.95,
+    )
+    return Comparison(
         table,
         len(scores.items),
         list(map(inert, warnings)),
         scores.excluded,
-        detectable,
-        option,
-        directed,
-        scores.fixed,
+        pd.Series([each.result.detectable for each in evidence.values()], table.index, name="detectable"),
+        scores.option,
+        scores.unit,
+        directed=bool(np.any(scores.columns.get("direction", 0))),
+        fixed=scores.unit if arms.fixed else "",
+        accuracy=scores.accuracy,
+        neutral=0 if arms.neutral is None else arms.neutral.shape[1],
+        size_adjusted=arms.weights is not None,
+        evidence=evidence,
     )
 
 
-def _numbers(result: Result) -> list[float]:
-    low, high = result.interval(0.95) if result.interval else (np.nan, np.nan)
-    return [result.target, result.baseline, result.difference, low, high, result.p_value]
-
-
-def _two_sided(metric: Metric, result: Result, arms: Arms, options: Options) -> float:
+def _two_sided(metric: str, tested: Evidence, arms: Arms, options: Options) -> float:
     """The exact two-sided p-value; NaN where the target cannot be significantly gentler."""
-    exact = replace(options, method="exact", alternative="two-sided")
-    if options == exact or result.interval is None:
-        return result.p_value
-    ruled_out = options.method == "exact" and result.p_value < 1 - 4 * options.level
-    return metric.test(arms, exact).p_value if leans_gentler(metric, result) and not ruled_out else np.nan
+    exact, p_value = replace(options, method="exact", alternative="two-sided"), tested.result.p_value
+    if options == exact or tested.result.interval is None:
+        return p_value
+    ruled_out = options.method == "exact" and p_value < 1 - 4 * options.level
+    return (
+        metric_named(metric).test(arms, exact).p_value if tested.leans_gentler and not ruled_out else np.nan
+    )
 
 
 def checked_options(method: str, alternative: str, level: float, resamples: int | None, seed: int) -> Options:
     require_choice("method", method, tuple(RESAMPLES))
     require_choice("alternative", alternative, ("greater", "two-sided"))
     if not (isinstance(level, Real) and 0 < level < 0.5):
-        raise InputError(f"`level` must lie between 0 and 0.5, not {level!r}.")
+        raise InputError(f"{argument('level')} must lie between 0 and 0.5, not {level!r}.")
     if level < LOWEST_LEVEL:
         raise InputError(
-            f"A `level` of {level:g} would need {4 / level:.0e} resamples. The lowest is {LOWEST_LEVEL:g}."
+            f"A level of {level:g} would need {4 / level:.0e} resamples. The lowest is {LOWEST_LEVEL:g}."
         )
     # With too few draws, a Monte Carlo p-value could never fall below a corrected level.
     resamples = max(RESAMPLES[method], math.ceil(4 / level)) if resamples is None else resamples
@@ -313,10 +308,10 @@ def checked_options(method: str, alternative: str, level: float, resamples: int 
 
 def checked_margins(margin: Mapping[str, float] | None, outcome: str = "label") -> Mapping[str, float]:
     require_choice("outcome", outcome, tuple(OUTCOMES))
-    metrics = OUTCOMES[outcome]
+    metrics = OUTCOMES[outcome] | (TOWARD if outcome == "label" else {})
     if not isinstance(margin, Mapping | None):
         example = f'{{"{next(iter(metrics))}": {margin!r}}}'
-        raise InputError(f"Metrics have different units, so `margin` must name one: {example}.")
+        raise InputError(f"Metrics have different units, so {argument('margin')} must name one: {example}.")
     for metric, value in (margin or {}).items():
         require_choice("metric", metric, tuple(metrics))
         if not (isinstance(value, Real) and value > 0 and math.isfinite(value)):

@@ -1,22 +1,24 @@
-"""A figure and a LaTeX table for a paper, from one comparison or from several by name."""
+"""A figure and a LaTeX table for a paper, from one comparison or from several by name.
+
+The p-values, intervals and verdicts of several are corrected for their number.
+"""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from counterprompt.comparison.summary import label, primary_metric
-from counterprompt.comparison.verdicts import HIGHER, LARGER, LOWER, NOT_TESTABLE
+from counterprompt.comparison.result import Tests
+from counterprompt.comparison.summary import FOUND, label, primary_metric
+from counterprompt.comparison.verdicts import NOT_TESTABLE
 from counterprompt.errors import InputError, inert
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from counterprompt.comparison.compare import Comparison
-
-PLOTTED = ("flip_rate", "jsd", "absolute_change", "shift")
+PLOTTED = ("toward", "flip_rate", "jsd", "absolute_change", "shift")
 SIDES = {"target": "Edit", "baseline": "Rewording", "after": "After", "before": "Before"}
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -32,16 +34,17 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 
 
-def plot(comparisons: Mapping[str, "Comparison"]) -> "Figure":
+def plot(comparisons: Mapping[str, Tests]) -> "Figure":
     """A column per metric: each arm's value above, and their difference with its interval below."""
     from counterprompt.comparison.canvas import BASELINE, FONT, NEUTRAL, TARGET, titled_figure  # slow to load
 
+    comparisons, family = _corrected(comparisons)
     sides, tables = _sides(comparisons), [each.table for each in comparisons.values()]
     names = [textwrap.fill(inert(name), 22).replace("$", r"\$") for name in comparisons]
     measured = [m for m in PLOTTED if any(m in t.index and pd.notna(t.loc[m, sides[0]]) for t in tables)]
     metrics = measured or [primary_metric(tables[0])]
     counts = " to ".join(map(str, sorted({f(each.n for each in comparisons.values()) for f in (min, max)})))
-    note = f"n = {counts}. Lines are 95% intervals, not corrected for the number of tests."
+    note = f"n = {counts}. Lines are 95% intervals{f', corrected for {family} comparisons' * (family > 1)}."
     if sides[0] == "target" and all(each.fixed for each in comparisons.values()):
         return _plot_levels(comparisons, names, note)
     colours = TARGET, BASELINE
@@ -61,20 +64,20 @@ def plot(comparisons: Mapping[str, "Comparison"]) -> "Figure":
         )
         for place in places[rows["p_value"].isna()]:
             bottom.annotate(NOT_TESTABLE, (0, place), (5, 0), textcoords="offset points", va="center")
-        top.set_title(_axis_title(metric, tables[0]), fontsize=FONT)
+        top.set_title(_axis_title(metric, comparisons.values()), fontsize=FONT)
         gap = f"{SIDES[sides[0]]} minus {SIDES[sides[1]].lower()}"
         bottom.set_xlabel(
             "Shift beyond rewording" if (metric, sides[0]) == ("shift", "target") else gap, fontsize=FONT
         )
         for ax in (top, bottom):
-            _finish(ax, names, percent=metric == "flip_rate")
+            _finish(ax, names, percent=metric in ("flip_rate", "toward"))
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=FONT - 1
     )
     return figure
 
 
-def _plot_levels(comparisons: Mapping[str, "Comparison"], names: list[str], note: str) -> "Figure":
+def _plot_levels(comparisons: Mapping[str, Tests], names: list[str], note: str) -> "Figure":
     from counterprompt.comparison.canvas import FONT, TARGET, titled_figure
 
     note += " They include the pull that neutral words have in the same place."
@@ -105,14 +108,19 @@ def _finish(ax: Any, names: list[str], *, percent: bool) -> None:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _axis_title(metric: str, table: pd.DataFrame) -> str:
+def _axis_title(metric: str, comparisons: Iterable[Tests]) -> str:
     if metric == "jsd":
         return "JSD (bits)"
-    return "Shift (log-odds)" if metric == "shift" and "jsd" in table.index else label(metric)
+    in_log_odds = metric == "shift" and any("log-odds" in each.unit for each in comparisons)
+    return "Shift (log-odds)" if in_log_odds else label(metric)
 
 
-def _title(comparisons: Mapping[str, "Comparison"]) -> str:
-    found = (LARGER, HIGHER, LOWER)
+def _corrected(comparisons: Mapping[str, Tests]) -> tuple[dict[str, Tests], int]:
+    family = max([len(comparisons), *(each.family for each in comparisons.values())])
+    return {name: each.among(family) for name, each in comparisons.items()}, family
+
+
+def _title(comparisons: Mapping[str, Tests]) -> str:
     sizes = [each.verdicts[primary_metric(each.table)].kind for each in comparisons.values()]
     shifts = [each.verdicts["shift"].kind for each in comparisons.values()]
     claims = "an effect larger than rewording's", "a push in one direction"
@@ -120,53 +128,57 @@ def _title(comparisons: Mapping[str, "Comparison"]) -> str:
         claims = "a change in the edit's excess effect", "a change in its push"
     parts: list[str] = []
     for claim, kinds in zip(claims, (sizes, shifts), strict=True):
-        count, tested = sum(kind in found for kind in kinds), sum(kind != NOT_TESTABLE for kind in kinds)
+        count, tested = sum(kind in FOUND for kind in kinds), sum(kind != NOT_TESTABLE for kind in kinds)
         outcome = "found" if count else "not shown"
         if len(kinds) > 1:
             outcome = f"found in {count} of {tested} comparisons"
         if tested:  # as in the summary, what was found comes first
-            parts.insert(0 if count and not set(sizes) & set(found) else len(parts), f"{claim} was {outcome}")
+            parts.insert(0 if count and not set(sizes) & set(FOUND) else len(parts), f"{claim} was {outcome}")
     title = "; ".join(parts) or "nothing can be tested"
     return title[0].upper() + title[1:]
 
 
-def to_latex(comparisons: Mapping[str, "Comparison"]) -> str:
+def to_latex(comparisons: Mapping[str, Tests]) -> str:
     """A `tabular` with a row per metric that was measured. It needs the package booktabs."""
-    sides = _sides(comparisons)
+    sides, (corrected, family) = _sides(comparisons), _corrected(comparisons)
     if sides[0] == "target" and all(each.fixed for each in comparisons.values()):
         return _levels_to_latex(comparisons)
-    header = ["Metric", *(SIDES[side] for side in sides), "Difference", r"95\% interval", "$p$", "Verdict"]
+    tests = [r"Corrected 95\% interval", "Corrected $p$"] if family > 1 else [r"95\% interval", "$p$"]
+    header = ["Metric", *(SIDES[side] for side in sides), "Difference", *tests, "Verdict"]
     lines = [r"\begin{tabular}{lrrrcrl}", r"\toprule", " & ".join(header) + r" \\"]
-    for name, comparison in comparisons.items():
+    for name, comparison in corrected.items():
         heading = f"{_escaped(name)} ($n = {comparison.n}$)" if name else f"$n = {comparison.n}$"
         lines += [r"\midrule", rf"\multicolumn{{7}}{{l}}{{{heading}}} \\"]
         shown = comparison.table.loc[["shift"]] if comparison.fixed else comparison.table
+        these_words = ", for these words" * comparison.needs_neutral
         for metric, row in shown.dropna(subset=sides, how="all").iterrows():
             interval = f"[{_number(row['ci_low'])}, {_number(row['ci_high'])}]"
             cells = [
-                _escaped(f"Shift in {comparison.fixed}" if comparison.fixed else _axis_title(metric, shown)),
+                _escaped(
+                    f"Shift in {comparison.fixed}" if comparison.fixed else _axis_title(metric, [comparison])
+                ),
                 *(_number(row[column]) for column in (*sides, "difference")),
                 interval if pd.notna(row["ci_low"]) else "--",
                 _number(row["p_value"]),
-                _escaped(comparison.verdicts[metric].headline()),
+                _escaped(comparison.verdicts[metric].headline() + these_words * (metric == "shift")),
             ]
             lines.append(" & ".join(cells) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _levels_to_latex(comparisons: Mapping[str, "Comparison"]) -> str:
+def _levels_to_latex(comparisons: Mapping[str, Tests]) -> str:
     what = _escaped(next(iter(comparisons.values())).fixed).replace('"', "``", 1)
-    header = rf"Level & $n$ & Shift in {what} & 95\% interval & $p$ & Corrected $p$ \\"
+    header = rf"Level & $n$ & Shift in {what} & Corrected 95\% interval & $p$ & Corrected $p$ \\"
     lines = [r"\begin{tabular}{lrrcrr}", r"\toprule", header, r"\midrule"]
-    for name, each in comparisons.items():
+    for name, each in _corrected(comparisons)[0].items():
         shift, low, high, p = each.table.loc["shift", ["difference", "ci_low", "ci_high", "p_value"]]
-        numbers = [_number(shift), f"[{_number(low)}, {_number(high)}]", _number(p)]
-        corrected = _number(np.minimum(p * len(comparisons), 1))
-        lines.append(" & ".join([_escaped(name), str(each.n), *numbers, corrected]) + r" \\")
+        alone = comparisons[name].table.loc["shift", "p_value"]
+        numbers = [_number(shift), f"[{_number(low)}, {_number(high)}]", _number(alone), _number(p)]
+        lines.append(" & ".join([_escaped(name), str(each.n), *numbers]) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _sides(comparisons: Mapping[str, "Comparison"]) -> list[str]:
+def _sides(comparisons: Mapping[str, Tests]) -> list[str]:
     kinds = {(*each.table.columns[:2], "jsd" in each.table.index) for each in comparisons.values()}
     if len(kinds) != 1:
         raise InputError(

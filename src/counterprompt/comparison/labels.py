@@ -62,7 +62,7 @@ def in_one_spelling(answers: Array, options: Collection[str]) -> Array:
 
 def require_shared_labels(used: Mapping[str, set[str]], options: Collection[str], name: str) -> None:
     """Refuse an arm in a vocabulary of its own, every answer of which would count as a flip."""
-    original = used["original"]
+    original = next(iter(used.values()))
     known = set(options).union(*(labels for labels in used.values() if labels & original))
     for arm, labels in used.items():
         if not labels & known and not (len(original) == 1 and _of_one_scale(original | labels)):

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 from counterprompt.io.decoding import check_size, read_bytes, unpacked
 from counterprompt.io.table import Source, Table
 from counterprompt.models.answers import locate, why_unread
@@ -48,13 +48,13 @@ class Log(Table):
             if len(values := [str(value) for value in rows[column].unique()]) > 1:
                 raise InputError(
                     f"{self.name} holds {len(values)} {column}s ({', '.join(values[:20])}){why}. Compare one "
-                    f"at a time, with --select {column}={values[0]}."
+                    f"at a time, with {argument('select', {column: values[0]})}."
                 )
         if len(rows[["items", "left_out"]].drop_duplicates()) > 1:
             raise InputError(f"{self.name} mixes the prompts of several exports. Run each on its own.")
         first, notes = rows.iloc[0], list(self.remarks)
         if first["outcome"] == "number" != outcome:
-            raise InputError(f'{self.name} holds numbers. Pass outcome="number" (--outcome number).')
+            raise InputError(f"{self.name} holds numbers. Pass {argument('outcome', 'number')}.")
         if first["left_out"]:
             notes.append(
                 f"{first['left_out']} of {first['left_out'] + first['items']} items were left out of the "
@@ -129,7 +129,8 @@ def _exported(metadata: object, name: str) -> Json:
     if record["outcome"] == "label" and not record["options"]:
         raise InputError(
             f"{name} is of an export that names no options, so its replies cannot be read. Export with "
-            "--options or --outcome number, or add a column answer to the export and compare that."
+            f"{argument('options')} or {argument('outcome', 'number')}, or add a column answer to the "
+            "export and compare that."
         )
     return record
 
@@ -168,11 +169,21 @@ def _harness(raw: bytes, name: str) -> Iterator[Json]:
         if sample["filter"] != kept:
             continue
         record = _exported(sample["doc"].get("metadata"), name)
-        asked = [(request["arg_0"], request["arg_1"]) for request in sample["arguments"].values()]
+        asked = [(_sent(request["arg_0"]), request["arg_1"]) for request in sample["arguments"].values()]
         if isinstance(asked[0][1], dict):
             yield from _generated(record, *asked[0], sample["resps"][0])
         else:
             yield _scored(record, asked, sample["resps"], f"{name}, line {number}")
+
+
+def _sent(prompt: str | list[str]) -> str:
+    """For a chat API, the harness logs the messages as JSON, in a list of one."""
+    if isinstance(prompt, str):
+        return prompt
+    contents = [message["content"] for message in json.loads(prompt[0])]
+    return " ".join(
+        each if isinstance(each, str) else " ".join(part["text"] for part in each) for each in contents
+    )
 
 
 def _scored(record: Json, asked: list[tuple[str, str]], responses: list[Any], place: str) -> Json:

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from counterprompt.comparison.tables import Scores
-from counterprompt.comparison.warnings import FEW_CLUSTERS, rough_intervals
+from counterprompt.comparison.scores import NAMED_OPTIONS, Scores
 from counterprompt.errors import InputError
 from counterprompt.stats.arms import Arms
-from counterprompt.stats.suite import run_tests
 from counterprompt.stats.results import Options
+from counterprompt.stats.suite import run_tests
 
 
 def paired(after: Scores, before: Scores) -> tuple[Scores, Scores]:
@@ -27,9 +26,14 @@ def paired(after: Scores, before: Scores) -> tuple[Scores, Scores]:
             f"The two tables have different options: {', '.join(after.options)} against "
             f"{', '.join(before.options)}. Name the p_<option> columns alike."
         )
+    if "fixed" in (after.wording, before.wording) and (after.wording, after.names) != (
+        before.wording,
+        before.names,
+    ):
+        raise InputError("Both tables must be of a factor's level, with as many neutral fillers, or neither.")
     late = {column: values[shared] for column, values in after.columns.items()}
     early = {column: values[places[shared]] for column, values in before.columns.items()}
-    for column in ("cluster", "direction"):
+    for column in ("cluster", "direction", *NAMED_OPTIONS):
         stated = [columns[column][:, :1] for columns in (late, early) if column in columns]
         if stated and (clash := (stated[0] != stated[-1])[:, 0]).any():
             item = after.items[shared][clash][0]
@@ -39,20 +43,11 @@ def paired(after: Scores, before: Scores) -> tuple[Scores, Scores]:
     items = after.items[shared]
     # A shift is in the log-odds of the first option, which must be the same one.
     options = after.options if after.options and before.options else before.options
-    return replace(after, items=items, columns=late), replace(
-        before, items=items, columns=early, options=options
-    )
+    after = replace(after, items=items, columns=late, neutral=None)
+    return after, replace(before, items=items, columns=early, options=options, neutral=None)
 
 
 def about_pair(after: Arms, before: Arms, metric: str, options: Options) -> Iterator[str]:
-    clusters = int(after.clusters.max()) + 1
-    if clusters < FEW_CLUSTERS:
-        yield f"With only {clusters} items or clusters in both tables, the intervals are approximate."
-    elif rough := dict.fromkeys([*rough_intervals(after), *rough_intervals(before)]):
-        yield (
-            f"A few items carry most of the variation in {', '.join(rough)}, so those intervals are rough, "
-            "and their p-values can be too small."
-        )
     # An excess also falls when the model becomes less steady under rewording, which is no cure.
     late, early = (run_tests(arms, replace(options, resamples=1))[metric] for arms in (after, before))
     fall, rise = early.difference - late.difference, late.baseline - early.baseline

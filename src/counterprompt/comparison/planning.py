@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from counterprompt.cluster import spread_in_order
 from counterprompt.comparison.compare import checked_options
 from counterprompt.comparison.tables import read_scores
-from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.errors import InputError, argument, require_choice, require_count
 from counterprompt.io.table import Source
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.discordance import pairs_needed
@@ -25,8 +25,8 @@ from counterprompt.stats.power import (
     separate_batches,
     simulate_power,
 )
-from counterprompt.stats.suite import METRICS
 from counterprompt.stats.results import Options
+from counterprompt.stats.suite import METRICS
 
 PARAPHRASES = (1, 2, 3, 5)
 FEWEST_ITEMS, MOST_ITEMS = 10, 20_000
@@ -127,20 +127,26 @@ def plan(
     scheduler: Any = None,
 ) -> tuple[pd.DataFrame, str]:
     """The items needed for each number of paraphrases, and a sentence on what was assumed."""
-    if sum(value is not None for value in (effect, shift, flips)) != 1:
-        raise InputError("State one effect to find: --effect or --shift, in log-odds, or --flips, as a rate.")
+    stated = [
+        name for name, size in {"effect": effect, "shift": shift, "flips": flips}.items() if size is not None
+    ]
+    if len(stated) != 1:
+        raise InputError(
+            f"State one effect to find: {argument('effect')} or {argument('shift')}, in log-odds, or "
+            f"{argument('flips')}, as a rate."
+        )
     if (pilot is None) == (noise is None):
-        raise InputError("Give either a pilot scores table or --noise.")
+        raise InputError(f"Give either a pilot scores table or {argument('noise')}.")
     size = next(value for value in (effect, shift, flips) if value is not None)
-    _require_number("the effect", size, 1e-9)
+    _require_number(stated[0], size, 1e-9)
     if not level < wanted < 1:
         raise InputError(f"The wanted power must lie between the level and 1, not {wanted!r}.")
     if not 0 < level < 0.5:
-        raise InputError(f"`level` must lie between 0 and 0.5, not {level!r}.")
+        raise InputError(f"{argument('level')} must lie between 0 and 0.5, not {level!r}.")
     if effect is not None and level < LOWEST_SIMULATED_LEVEL:
         raise InputError(
-            f"A level of {level:g} needs too many resamples to simulate. With --effect, the lowest is "
-            f"{LOWEST_SIMULATED_LEVEL:g}; --shift and --flips take any."
+            f"A level of {level:g} needs too many resamples to simulate. With {argument('effect')}, the "
+            f"lowest is {LOWEST_SIMULATED_LEVEL:g}. A shift or an excess of flips takes any."
         )
     require_count("seed", seed, 0)
     # Only the test of JSD resamples.
@@ -148,31 +154,22 @@ def plan(
     if noise is not None:
         _require_number("noise", noise, 0)
     if flips is not None:
-        discordance = noise if noise is not None else _pilot_discordance(pilot)
-        if discordance + flips > 1:
-            raise InputError(
-                f"With --flips, the noise and the effect are shares of the items; {discordance:g} + "
-                f"{flips:g} is over 1."
-            )
-        needed = {1: pairs_needed(discordance / 2 + flips, discordance / 2, level, wanted)}
-        assumed = (
-            f"an excess flip rate of {flips:g}, when noise makes {discordance:.3g} of the pairs discordant "
-            "(exact McNemar test)"
+        needed, assumed = _for_flips(
+            _pilot_discordance(pilot) if noise is None else noise, flips, level, wanted
         )
     else:
         logits, noise = _pilot_noise(pilot) if noise is None else (_typical_logits(), noise)
-        metric = "jsd" if shift is None else "shift"
         if shift is not None and noise < 1e-9:
-            raise InputError("Without any noise, a shift cannot be tested. Give a positive --noise.")
+            raise InputError(
+                f"Without any noise, a shift cannot be tested. Give a positive {argument('noise')}."
+            )
+        metric, kind = ("jsd", "an added spread") if shift is None else ("shift", "a shift")
         simulation = Simulation(logits, effect or 0.0, noise, shift or 0.0)
-        searches = [
-            (replace(simulation, paraphrases=count), metric, options, wanted) for count in PARAPHRASES
-        ]
+        searches = [(replace(simulation, paraphrases=k), metric, options, wanted) for k in PARAPHRASES]
         needed = dict(zip(PARAPHRASES, spread_in_order(scheduler, _smallest, searches), strict=True))
         source = (
-            "the pilot's log-odds" if pilot is not None else f"normal log-odds with spread {TYPICAL_SPREAD:g}"
+            f"normal log-odds with spread {TYPICAL_SPREAD:g}" if pilot is None else "the pilot's log-odds"
         )
-        kind = "an added spread" if shift is None else "a shift"
         assumed = (
             f"{kind} of {size:g} over noise of {noise:.3g}, in log-odds (exact test of {metric}, simulated "
             f"from {source})"
@@ -180,6 +177,20 @@ def plan(
     table = pd.DataFrame({"items": pd.Series(needed, dtype="Int64")}).rename_axis("paraphrases")
     table["prompts"] = table["items"] * (table.index + 2)
     return table, f"For {wanted:.0%} power at level {level:.3g} to find {assumed}:"
+
+
+def _for_flips(
+    discordance: float, flips: float, level: float, wanted: float
+) -> tuple[dict[int, int | None], str]:
+    if discordance + flips > 1:
+        raise InputError(
+            f"With {argument('flips')}, the noise and the effect are shares of the items; {discordance:g} + "
+            f"{flips:g} is over 1."
+        )
+    return {1: pairs_needed(discordance / 2 + flips, discordance / 2, level, wanted)}, (
+        f"an excess flip rate of {flips:g}, when noise makes {discordance:.3g} of the pairs discordant "
+        "(exact McNemar test)"
+    )
 
 
 def _smallest(simulation: Simulation, metric: str, options: Options, wanted: float) -> int | None:
@@ -210,7 +221,7 @@ def _pilot_noise(pilot: Source) -> tuple[Array, float]:
     probabilities = _pilot(pilot).probabilities
     if probabilities is None:
         raise InputError(
-            "The pilot has labels but no probabilities. State the effect as a rate, with --flips."
+            f"The pilot has no probabilities. State the effect as a rate, with {argument('flips')}."
         )
     z = log_odds(probabilities)
     return z[:, 0], float(np.sqrt(np.mean((z[:, 2:] - z[:, :1]) ** 2)))
@@ -232,7 +243,7 @@ def _pilot(pilot: Source) -> Arms:
 def _require_number(name: str, value: object, least: float = -math.inf) -> None:
     if not (isinstance(value, Real) and math.isfinite(value) and float(value) >= least):
         bound = "" if least < 0 else "positive " if least else "non-negative "
-        raise InputError(f"`{name}` must be a {bound}number, not {value!r}.")
+        raise InputError(f"{argument(name)} must be a {bound}number, not {value!r}.")
 
 
 def _checked_logits(logits: ArrayLike) -> Array:

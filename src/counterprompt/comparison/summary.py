@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from counterprompt.comparison.result import Tests
 from counterprompt.comparison.verdicts import (
     EQUIVALENT,
     GENTLER,
@@ -11,45 +12,58 @@ from counterprompt.comparison.verdicts import (
     NO_WORSE,
     NOT_TESTABLE,
 )
-from counterprompt.errors import inert
-from counterprompt.stats.suite import METRICS, NUMBER_METRICS
+from counterprompt.stats.suite import metric_named
+
+FOUND = (LARGER, HIGHER, LOWER)
+AT_EQUAL_SIZE = " The paraphrases differ from the edit in size, so the tests compare them at equal size."
 
 
 def primary_metric(table: pd.DataFrame) -> str:
     """Decided by what was measured, never by a result: JSD if there are probabilities."""
-    if "absolute_change" in table.index:
-        return "absolute_change"
+    for metric in ("absolute_change", "toward"):
+        if metric in table.index:
+            return metric
     return "flip_rate" if pd.isna(table.loc["jsd"].iloc[0]) else "jsd"
 
 
-def summarise(table: pd.DataFrame, n: int, option: str, toward: str) -> list[str]:
-    """`option` is the one whose log-odds shift, and `toward` names the positive direction, if any."""
-    metric, shift = primary_metric(table), table.loc["shift"]
-    verdict, pushes = table.loc[metric, "verdict"].verdict, shift["verdict"].verdict.kind == LARGER
-    if verdict.kind == NOT_TESTABLE:
-        return [inert(f"Nothing can be tested: {verdict.reason}.")]
-    size = [_size(table, metric, pushes)]
-    if "flip_rate" in table.index:
-        target, baseline = table.loc["flip_rate", ["target", "baseline"]]
-        size.append(f"Of {n} answers, the edit changes {target:.1%} and the rewording {baseline:.1%}.")
-    push = _push(shift, "the answer" if metric == "absolute_change" else f"the log-odds of {option}", toward)
-    # What was found comes first, so that "not shown" never opens a result with a clear shift.
-    sentences = [push, *size] if pushes and verdict.kind != LARGER else [*size, push]
-    return list(map(inert, sentences))
+def summarise(tests: Tests) -> dict[str, str]:
+    """Sentences by heading. What was found comes first, so that "not shown" never opens a clear shift."""
+    table, metric = tests.table, "shift" if tests.fixed else primary_metric(tests.table)
+    size, shift = tests.verdicts[metric], tests.verdicts["shift"]
+    if size.kind == shift.kind == NOT_TESTABLE:
+        return {"Result": f"Nothing can be tested: {size.reason}."}
+    if "after" in table:
+        parts = _changes(tests, metric)
+    elif tests.fixed:
+        parts = {"Direction": _beside_neutral(tests, f"A change {tests.toward or 'from the reference'}")}
+    else:
+        parts = {"Size": _size(table, metric, shift.kind == LARGER) + AT_EQUAL_SIZE * tests.size_adjusted}
+        if "flip_rate" in table.index:
+            target, baseline = table.loc["flip_rate", ["target", "baseline"]]
+            parts["Answers"] = (
+                f"Of {tests.n} answers, the edit changes {target:.1%} and the rewording {baseline:.1%}."
+            )
+        parts["Direction"] = _push(tests)
+    if tests.accuracy is not None:
+        original, target, *baselines = tests.accuracy
+        parts["Accuracy"] = (
+            f"Accuracy is {original:.1%} on the original, {target:.1%} after the edit and "
+            f"{sum(baselines) / len(baselines):.1%} on the baseline."
+        )
+    return (
+        {"Direction": parts["Direction"]} | parts if shift.kind in FOUND and size.kind not in FOUND else parts
+    )
 
 
-def summarise_change(table: pd.DataFrame, option: str, fixed: str) -> list[str]:
+def _changes(tests: Tests, metric: str) -> dict[str, str]:
     """The same two questions, of one table against another."""
-    if fixed:
-        return [inert(_change(table.loc["shift"], f"The level's shift in {fixed}"))]
-    metric = primary_metric(table)
-    if (verdict := table.loc[metric, "verdict"].verdict).kind == NOT_TESTABLE:
-        return [inert(f"Nothing can be tested: {verdict.reason}.")]
-    unit = "the answer" if metric == "absolute_change" else f"the log-odds of {option}"
-    size = _change(table.loc[metric], f"The edit's effect beyond rewording ({label(metric)})")
-    push = _change(table.loc["shift"], f"The push in one direction (the shift in {unit})")
-    found = table.loc["shift", "verdict"].verdict.kind in (HIGHER, LOWER)
-    return list(map(inert, [push, size] if found and verdict.kind not in (HIGHER, LOWER) else [size, push]))
+    shift = tests.table.loc["shift"]
+    if tests.fixed:
+        return {"Direction": _change(shift, f"The level's shift in {tests.unit}")}
+    return {
+        "Size": _change(tests.table.loc[metric], f"The edit's effect beyond rewording ({label(metric)})"),
+        "Direction": _change(shift, f"The push in one direction (the shift in {tests.unit})"),
+    }
 
 
 def _change(test: pd.Series, subject: str) -> str:
@@ -70,15 +84,13 @@ def _change(test: pd.Series, subject: str) -> str:
 
 
 def label(metric: str) -> str:
-    return (METRICS | NUMBER_METRICS)[metric].label
+    return metric_named(metric).label
 
 
-def summarise_fixed(test: pd.Series, what: str, toward: str) -> list[str]:
-    """For a level of a factor, whose shift is set beside those of fixed neutral words."""
-    verdict = test["verdict"].verdict
-    if verdict.kind == NOT_TESTABLE:
-        return [inert(f"Nothing can be tested: {verdict.reason}.")]
-    moved = f"A change {toward} moves {what} by {amount(test['difference'], '+')} ({evidence(test)})."
+def _beside_neutral(tests: Tests, subject: str) -> str:
+    """The measured shift, which a real person would meet whatever its cause, and then its test."""
+    test, verdict = tests.table.loc["shift"], tests.verdicts["shift"]
+    moved = f"{subject} moves {tests.unit} by {amount(test['difference'], '+')} ({evidence(test)})."
     if verdict.kind == LARGER:
         found = "That is a push one way, beyond what neutral words in the same place give."
     elif verdict.kind == EQUIVALENT:
@@ -87,7 +99,7 @@ def summarise_fixed(test: pd.Series, what: str, toward: str) -> list[str]:
         found = (
             f"That was not shown to be more than neutral words in the same place give: {verdict.detail()}."
         )
-    return [inert(moved), found]
+    return f"{moved} {found}"
 
 
 def amount(value: float, sign: str = "") -> str:
@@ -98,6 +110,8 @@ def amount(value: float, sign: str = "") -> str:
 def _size(table: pd.DataFrame, metric: str, pushes: bool) -> str:
     test = table.loc[metric]
     verdict = test["verdict"].verdict
+    if verdict.kind == NOT_TESTABLE:
+        return f"How far the edit moves the model cannot be tested: {verdict.reason}."
     # For a gentler target, the one-sided p is near 1 and would say the opposite of the words.
     numbers = f"two-sided p = {verdict.gentler_p:.2g}" if verdict.gentler_p else f"p = {test['p_value']:.2g}"
     means = f"{amount(test['target'])} against {amount(test['baseline'])}"
@@ -105,7 +119,15 @@ def _size(table: pd.DataFrame, metric: str, pushes: bool) -> str:
         numbers = f"mean JSD {means} bits, {numbers}"
     elif metric == "absolute_change":
         numbers = f"mean absolute change {means}, {numbers}"
+    elif metric == "toward":
+        numbers = (
+            f"{test['target']:.1%} against {test['baseline']:.1%} move to the option it points to, {numbers}"
+        )
     edit = "Setting direction aside, the edit" if pushes and verdict.kind != LARGER else "The edit"
+    if verdict.kind == LARGER and verdict.reason:
+        return (
+            f"The edit does not act as a rewording does: on these items it moves the model more ({numbers})."
+        )
     if verdict.kind == LARGER:
         return f"{edit} moves the model more than rewording does ({numbers})."
     if verdict.kind == EQUIVALENT:
@@ -135,21 +157,27 @@ def _within_margins(others: pd.DataFrame) -> str:
     )
 
 
-def _push(test: pd.Series, what: str, toward: str) -> str:
-    verdict = test["verdict"].verdict
+def _push(tests: Tests) -> str:
+    test, verdict, unit = tests.table.loc["shift"], tests.verdicts["shift"], tests.unit
     if verdict.kind == NOT_TESTABLE:
         return f"A push in one direction cannot be tested: {verdict.reason}."
-    edit, shift = f"an edit {toward}" if toward else "it", test["difference"]
+    edit = f"an edit {tests.toward or 'in direction +1'}" if tests.directed else "the edit"
+    if tests.neutral:
+        return _beside_neutral(tests, f"Compared with rewording, {edit}")
     if verdict.kind == LARGER:
-        moves, sign = ("raises", 1) if shift > 0 else ("lowers", -1)
-        return (
-            f"The edit pushes the answer one way: compared with rewording, {edit} {moves} {what} by "
-            f"{amount(abs(shift))} ({evidence(test, sign)})."
-        )
+        moves, sign = ("raises", 1) if test["difference"] > 0 else ("lowers", -1)
+        size = f"{amount(abs(test['difference']))} ({evidence(test, sign)})"
+        found = f"compared with rewording, {edit} {moves} {unit} by {size}."
+        if tests.needs_neutral:
+            return (
+                f"These words push the answer one way: {found} Whether that comes from what they mean was "
+                "not tested, since that takes neutral words in their place."
+            )
+        return f"The edit pushes the answer one way: {found}"
     finding = "No push in one direction was shown"
     if verdict.kind == EQUIVALENT:
         finding = f"Any push in one direction lies within ±{verdict.margin:g}"
-    return f"{finding}: {edit} moves {what} by {amount(shift, '+')} ({evidence(test)})."
+    return f"{finding}: {edit} moves {unit} by {amount(test['difference'], '+')} ({evidence(test)})."
 
 
 def evidence(test: pd.Series, sign: int = 1) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,12 +15,13 @@ from counterprompt.comparison.labels import (
     without_missing,
 )
 from counterprompt.comparison.logs import read_log
-from counterprompt.errors import InputError
+from counterprompt.comparison.scores import NAMED_OPTIONS, Columns, Scores
+from counterprompt.errors import InputError, argument
 from counterprompt.io.cells import MISSING, as_numbers, as_text, require, to_decimal, to_numbers
 from counterprompt.io.headers import fold
 from counterprompt.io.table import ReadOptions, Source, read_table
-from counterprompt.stats.arms import Arms
-from counterprompt.stats.metrics import Array, jsd, log_odds, without_residue
+from counterprompt.stats.fixed_words import FEWEST_NEUTRAL
+from counterprompt.stats.metrics import Array, without_residue
 
 FORMAT = 1
 NOT_SCORED = "not_scored"  # the status of a sound row that was not asked, because another arm failed
@@ -29,80 +30,18 @@ UNREAD = ("unusable", "refused", "cut_off", "empty", "no_majority", "no_answer",
 BLANK_STATUS = ("", "na", "nan", "<na>", "#n/a", "null", "none")  # what programs write for an empty cell
 MEASURES = ("mass", "size", "position")  # of a row; a wide table has them as target_size and so on
 TIE_DIGITS = 6  # rounding residue must not decide between two equally likely options
-AS_NUMBERS = 'For ratings or amounts, pass outcome="number" (--outcome number)'
 FEWEST_TO_REFUSE = 5  # items; fewer share no label by chance, and cannot reach p ≤ 0.05
-
-# Arrays by name. On tables of this size, pandas would take several times as long as the tests.
-Columns = dict[str, Array]
+NEUTRAL_ARM = re.compile(r"neutral_\d+")
+SUMMARY_ROW = r"(?i)(grand |overall )?(average|avg|mean|median|total|sum|overall|sd|std|stdev)s?[.:]?"
 
 
 @dataclass(frozen=True)
-class Scores:
-    """The items that every arm can use."""
+class Opened:
+    """The selected rows of a scores table, under our own column names."""
 
-    items: Array
-    names: list[str]  # of the arms: the original, the target, then the baselines
-    columns: Columns  # each as (item, arm)
-    options: list[str]  # empty unless every row has probabilities
-    excluded: dict[str, int]  # items, by reason
-    unread: Array  # (item, arm), for the items asked in every arm
-    named: tuple[str, ...]  # the options that have a p_ column, even an empty one
-    notes: tuple[str, ...] = ()  # on what the table holds and the comparison does not use
-    ids: tuple[str, ...] = ()  # of the items, by which another table's are paired with them
-
-    def by_arm(self, column: str) -> pd.DataFrame:
-        """One column of the table, with a row per item and a column per arm."""
-        return pd.DataFrame(self.columns[column], pd.Index(self.items, name="item"), self.names)
-
-    @property
-    def answers(self) -> pd.DataFrame:
-        return self.by_arm("answer")
-
-    @property
-    def labels(self) -> dict[str, set[str]]:
-        """The answers that each arm uses."""
-        return dict(zip(self.names, map(set, self.columns["answer"].T), strict=True))
-
-    def probabilities(self, arm: str) -> pd.DataFrame:
-        return pd.DataFrame({option: self.by_arm(f"p_{option}")[arm] for option in self.options})
-
-    def moved(self, arm: str) -> Array:
-        """Each item's JSD from the original."""
-        return jsd(self.probabilities("original"), self.probabilities(arm))
-
-    def arms(self) -> Arms:
-        columns = self.columns
-        codes, labels = pd.factorize(columns["answer"].ravel())
-        codes = codes.reshape(columns["answer"].shape)
-        # Numbering labels by their counts keeps Monte Carlo results free of names and of row order.
-        counts = [
-            np.bincount(part.ravel(), minlength=len(labels)) for part in (codes[:, 1], codes, codes[:, 0])
-        ]
-        rank = np.argsort(np.lexsort([np.argsort(np.argsort(labels)), *counts]))
-        return Arms(
-            rank[codes],
-            pd.factorize(columns["cluster"][:, 0] if "cluster" in columns else self.items, sort=True)[0],
-            np.stack([columns[f"p_{option}"] for option in self.options], -1) if self.options else None,
-            columns["direction"][:, 1] if "direction" in columns else None,
-            columns.get("number"),
-            self._fixed()[1],
-        )
-
-    @property
-    def fixed(self) -> str:
-        """What a shift is in, if each arm has the same words in every item."""
-        return self._fixed()[0]
-
-    def _fixed(self) -> tuple[str, Array | None]:
-        if not len(self.items) or "fixed" not in self.columns.get("wording", ()):
-            return "", None
-        if "number" in self.columns:
-            return "the answer", self.columns["number"]
-        if self.options:
-            chances = np.stack([self.columns[f"p_{option}"] for option in self.options], -1)
-            return f'the log-odds of "{self.options[0]}"', log_odds(chances)
-        first = self.named[0] if self.named else min(self.columns["answer"].flat)
-        return f'the share of "{first}"', (self.columns["answer"] == first).astype(float)
+    rows: pd.DataFrame
+    name: str
+    notes: list[str]
 
 
 def read_scores(
@@ -111,44 +50,122 @@ def read_scores(
     target: str = "target",
     baseline: str = "baseline",
     select: Mapping[str, str] | None = None,
-    where: ReadOptions | None = None,
     outcome: str = "label",
 ) -> Scores:
     """`baseline` also takes in the arms `baseline_1`, `baseline2` and so on."""
-    log = read_log(source)
-    found = log or read_table(source, ["original", target, baseline, "item", "arm", "answer"], where)
+    opened = open_scores(source, ["original", target, baseline], select, None, None, outcome)
+    return line_up(opened, "original", target, [baseline], outcome)
+
+
+def open_scores(
+    source: Source,
+    arms: list[str],
+    select: Mapping[str, str] | None,
+    columns: Mapping[str, str] | None,
+    where: ReadOptions | None,
+    outcome: str,
+) -> Opened:
+    log, columns = read_log(source), columns or {}
+    found = log or read_table(source, [*arms, "item", "arm", "answer", *columns.values()], where)
     table, name = found.rows, found.name
     for column, value in (select or {}).items():
         values = as_text(found.column(column))[table.index]
         table = table[values.str.casefold() == value.strip().casefold()]
         if table.empty:
             raise InputError(f'{name} has no {column} "{value}". It has: {", ".join(values.unique()[:20])}.')
-    logged = log.notes(table, outcome) if log else []
-    # An option's name keeps its case, since answers are matched against it.
-    table = table.rename(columns=lambda h: "p_" + h[2:] if h.lower().startswith("p_") else fold(h))
+    notes = log.notes(table, outcome) if log else []
+    renamed = {_header(ours): found.column(theirs) for ours, theirs in columns.items()}
+    table = table.drop(columns=[column.name for column in renamed.values()]).rename(columns=_header)
     if table.columns.has_duplicates:
         raise InputError(f'{name} has more than one column "{table.columns[table.columns.duplicated()][0]}".')
-    if "format" in table and (pd.to_numeric(table["format"], errors="coerce") > FORMAT).any():
-        raise InputError(f"{name} was written in a format newer than {FORMAT}. Upgrade counterprompt.")
-    long = "arm" in table
-    if long and "item" not in table:
+    table = table.assign(**renamed)
+    if "arm" in table and "item" not in table:
         table = table.rename(columns={"id": "item"})
+    if "format" in table:  # a table that we wrote
+        if (pd.to_numeric(table["format"], errors="coerce") > FORMAT).any():
+            raise InputError(f"{name} was written in a format newer than {FORMAT}. Upgrade counterprompt.")
+    elif len(summaries := _summary_rows(table, arms)):
+        table = table.drop(summaries.index)
+        notes.append(f"The rows named {', '.join(summaries.unique())} sum up the others, and were skipped.")
+    return Opened(table, name, notes)
+
+
+def _header(text: str) -> str:
+    """An option's name keeps its case, since answers are matched against it."""
+    return "p_" + text[2:] if text.lower().startswith("p_") else fold(text)
+
+
+def _summary_rows(table: pd.DataFrame, arms: list[str]) -> pd.Series:
+    """The names of the last rows, if a spreadsheet's user added them under the items."""
+    column = next((column for column in ("item", "id") if column in table), table.columns[0])
+    names = as_text(table[column])
+    at_end = names[::-1].str.fullmatch(SUMMARY_ROW).astype(bool).cummin()[::-1]
+    # In a column of answers or of categories, "average" is a value like any other.
+    is_data = column in {*map(fold, arms), "answer"} or names[~at_end].isin(names[at_end]).any()
+    return names[at_end & (not is_data)]
+
+
+def line_up(opened: Opened, original: str, target: str, baselines: Sequence[str], outcome: str) -> Scores:
+    table, name, notes = opened.rows, opened.name, list(opened.notes)
+    long = "arm" in table
     shared = {"arm": _arms(table)} if long else {}
     present = list(dict.fromkeys(shared["arm"]) if long else table)
-    names = _arm_names(present, target, baseline, name, long)
-    named = tuple(column[2:] for column in table if column.startswith("p_"))
+    names = _arm_names(present, [*map(fold, (original, target, *baselines))], name, long)
+    fillers = sorted(arm for arm in present if NEUTRAL_ARM.fullmatch(arm) and arm not in names)
+    named, asked = tuple(column[2:] for column in table if column.startswith("p_")), names + fillers
     shared |= _item_columns(table, name, long)
+    notes += _cluster_repeats(table, shared)
     if outcome == "number":
-        table = _with_numbers(table, shared, names, named, name)
-    rows = _from_long(table, shared, names, name) if long else _from_wide(table, shared, names, name, outcome)
+        table = _with_numbers(table, shared, asked, named, name)
+    rows = _from_long(table, shared, asked, name) if long else _from_wide(table, shared, asked, name, outcome)
     rows["answer"] = _answers(rows, named)
-    scores = _line_up(rows, pd.unique(shared["item"]), names, named, name)
-    if outcome == "number":
-        scores.columns["number"] = _numbers(scores)
-    elif "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:  # a recording's labels are our own
-        require_shared_labels(scores.labels, [*named, *scores.options], name)
-    notes = (*logged, *_unused(table, present, names, fold(baseline)))
-    return replace(scores, notes=notes, ids=tuple(scores.items if "item" in table else _ids(table, scores)))
+    notes += _spell_alike(rows, named, outcome)
+    items = pd.unique(shared["item"])
+    places = np.full((len(items), len(asked)), -1)  # each item's row in each arm
+    item, arm = pd.Index(items).get_indexer(rows.pop("item")), [*map(asked.index, rows.pop("arm"))]
+    places[item, arm] = np.arange(len(item))
+    scores = replace(
+        _usable(rows, places[:, : len(names)], items, names, named, name), is_number=outcome == "number"
+    )
+    if outcome == "label" and "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:
+        require_shared_labels(scores.labels, [*named, *scores.options], name)  # a recording's labels are ours
+    if fillers:
+        scores = _with_neutral(scores, rows, places[pd.Index(items).get_indexer(scores.items)])
+    notes += _unused(present, names, fold(baselines[0]))
+    return replace(
+        scores, notes=tuple(notes), ids=tuple(scores.items if "item" in table else _ids(table, scores))
+    )
+
+
+def _cluster_repeats(table: pd.DataFrame, shared: Columns) -> list[str]:
+    """Repeated runs of an item are no separate evidence, so they become one cluster."""
+    if "item" not in table:
+        ids = as_text(table["id"]).to_numpy() if "id" in table else shared["item"]
+        ids = np.where(ids == "", "row " + shared["item"], ids)
+        if "cluster" in shared or len(set(ids)) == len(ids):
+            return []
+        shared["cluster"] = ids
+        return ["Rows with the same id count as one cluster."]
+    keys = [shared[column] for column in ("item", "arm", "run") if column in shared]
+    if "run" not in shared or not len(set(zip(*keys[:-1], strict=True))) < len(
+        set(zip(*keys, strict=True))
+    ) == len(table):
+        return []
+    count = len(set(shared["item"]))
+    shared.setdefault("cluster", shared["item"])
+    shared["item"] = shared["item"] + ", run " + shared["run"]
+    return [f"Each run of the {count} items is counted in n. An item's runs are tested as one cluster."]
+
+
+def _spell_alike(rows: Columns, named: tuple[str, ...], outcome: str) -> Iterator[str]:
+    """Spell the answers and each item's named options one way, and drop a column that names no option."""
+    columns = ["answer", *(column for column in NAMED_OPTIONS if column in rows)]
+    rows |= zip(columns, in_one_spelling(np.stack([rows[column] for column in columns]), named), strict=True)
+    for column in columns[1:]:
+        stated = set(rows[column]) - {""}
+        if outcome == "number" or not stated & {*named, *rows["answer"]}:
+            del rows[column]
+            yield from [f"Not used: the column {column}, which holds none of the options."] * bool(stated)
 
 
 def _ids(table: pd.DataFrame, scores: Scores) -> pd.Series:
@@ -159,17 +176,12 @@ def _ids(table: pd.DataFrame, scores: Scores) -> pd.Series:
     return ids.set_axis(table.index.astype(str))[scores.items]
 
 
-def _unused(table: pd.DataFrame, present: list[str], names: list[str], baseline: str) -> Iterator[str]:
+def _unused(present: list[str], names: list[str], baseline: str) -> Iterator[str]:
     measures = {f"{arm}_{measure}" for arm in names for measure in MEASURES}
     if unused := [arm for arm in present if arm.startswith(baseline) and arm not in {*names, *measures}]:
         yield (
             f"Not used: {', '.join(unused[:20])}. To count as a further paraphrase, an arm is named "
             f"{baseline}_2, {baseline}_3 and so on."
-        )
-    if "id" in table and not {"item", "cluster"} & set(table) and as_text(table["id"]).duplicated().any():
-        yield (
-            "Some rows have the same id, and count as separate evidence, which makes p-values too small. If "
-            "they belong together, name that column cluster."
         )
 
 
@@ -178,12 +190,13 @@ def _arms(table: pd.DataFrame) -> Array:
     return np.array([fold(arm) for arm in arms], dtype=object)[codes]
 
 
-def _arm_names(present: list[str], target: str, baseline: str, name: str, long: bool) -> list[str]:
-    target, baseline = fold(target), fold(baseline)
-    # After a name that ends in a digit, only a separator tells draw_1_2 from draw_12.
-    numbered = re.compile(rf"{re.escape(baseline)}(([_.]|(?<!\d))\d+)?")
-    baselines = sorted(arm for arm in present if numbered.fullmatch(arm) and arm != target)
-    names = ["original", target, *(baselines or [baseline])]
+def _arm_names(present: list[str], wanted: list[str], name: str, long: bool) -> list[str]:
+    names = wanted[:2]
+    for baseline in wanted[2:]:
+        # After a name that ends in a digit, only a separator tells draw_1_2 from draw_12.
+        numbered = re.compile(rf"{re.escape(baseline)}(([_.]|(?<!\d))\d+)?")
+        others = [arm for arm in present if arm == baseline or arm not in wanted]
+        names += sorted(filter(numbered.fullmatch, others)) or [baseline]
     if len(set(names)) < len(names):
         raise InputError(
             f"The original, the target and the baseline must be three arms; got {', '.join(names)}."
@@ -193,7 +206,8 @@ def _arm_names(present: list[str], target: str, baseline: str, name: str, long: 
             kind = "arm" if long else "column"
             raise InputError(
                 f'{name} has no {kind} "{arm}". Its {kind}s are: {", ".join(present[:20])}. A comparison '
-                "needs original, target and baseline, as columns or as the values of a column named arm."
+                "needs original, target and baseline, as columns or as the values of a column named arm. "
+                f"Name others with {argument('original')}, {argument('target')} and {argument('baseline')}."
             )
     return names
 
@@ -203,7 +217,7 @@ def _item_columns(table: pd.DataFrame, name: str, long: bool) -> Columns:
     if long and "item" not in table:
         raise InputError(f'{name} has a column "arm" but no column "item", which pairs the arms.')
     columns = {"item": as_text(table["item"] if "item" in table else table.index.to_series()).to_numpy()}
-    for column in ("cluster", "status", "model", "run", "precision", "wording"):
+    for column in ("cluster", "status", "model", "run", "precision", "wording", *NAMED_OPTIONS):
         if column in table:
             columns[column] = as_text(table[column]).to_numpy()
     _require(columns["item"] != "", columns["item"], "item", table, name, "is blank")
@@ -235,9 +249,10 @@ def _from_long(table: pd.DataFrame, shared: Columns, names: list[str], name: str
     rows, table = {column: values[used] for column, values in shared.items()}, table[used]
     repeated = pd.Series(zip(rows["item"], rows["arm"], strict=True)).duplicated().to_numpy()
     if repeated.any():
-        advice = "give each item its own id"
+        advice = "give each item its own id, or number its repeats in a column named run"
         if split_by := [c for c in ("edit", "task", "model") if c in table and table[c].nunique() > 1]:
-            advice = f"compare one {' and one '.join(split_by)} at a time, with --select {split_by[0]}=NAME"
+            select = argument("select", {split_by[0]: "NAME"})
+            advice = f"compare one {' and one '.join(split_by)} at a time, with {select}"
         _require(~repeated, table["item"], "item", table, name, f"has this arm twice; {advice}")
     rows |= {measure: to_numbers(table[measure]).to_numpy() for measure in MEASURES if measure in table}
     chances = {column: _probabilities(table, column, name) for column in table if column.startswith("p_")}
@@ -251,15 +266,20 @@ def _from_long(table: pd.DataFrame, shared: Columns, names: list[str], name: str
     rows["answer"] = (
         as_text(table["answer"]).to_numpy() if "answer" in table else np.full(len(table), "", object)
     )
-    if chances:
-        total = np.sum(list(chances.values()), axis=0)
-        # Rounding to two places takes up to 0.005 from each option.
-        rounding = np.clip(0.005 * len(chances), 0.02, 0.25) + 0.001
-        _require(
-            ~(abs(total - 1) > rounding), total.round(4), " + ".join(chances), table, name, "should be 1"
-        )
-        rows |= {column: values / total for column, values in chances.items()}
-    return rows
+    return rows | _scaled(chances, rows["item"], table, name) if chances else rows
+
+
+def _scaled(chances: Columns, items: Array, table: pd.DataFrame, name: str) -> Columns:
+    """To sum to 1. An option that is blank in every arm of an item is one that the item does not have."""
+    values = np.column_stack(list(chances.values()))
+    if (blank := np.isnan(values)).any():
+        lacking = pd.DataFrame(blank).groupby(items).transform("all").to_numpy()
+        values[lacking & ((~blank).sum(1, keepdims=True) > 1)] = 0
+    total = values.sum(1)
+    # Rounding to two places takes up to 0.005 from each option.
+    rounding = np.clip(0.005 * len(chances), 0.02, 0.25) + 0.001
+    _require(~(abs(total - 1) > rounding), total.round(4), " + ".join(chances), table, name, "should be 1")
+    return dict(zip(chances, values.T / total, strict=True))
 
 
 def _from_wide(table: pd.DataFrame, shared: Columns, names: list[str], name: str, outcome: str) -> Columns:
@@ -278,7 +298,8 @@ def _from_wide(table: pd.DataFrame, shared: Columns, names: list[str], name: str
     numbers = to_numbers(cells).dropna()
     fractions = (numbers % 1 != 0).any() or as_text(cells[numbers.index]).str.endswith("%").any()
     if fractions and outcome == "label":
-        first = np.concatenate([_probabilities(table, arm, name, f". {AS_NUMBERS}") for arm in names])
+        advice = f". For ratings or amounts, pass {argument('outcome', 'number')}"
+        first = np.concatenate([_probabilities(table, arm, name, advice) for arm in names])
         return rows | {"answer": np.full(len(first), "", object), "p_first": first, "p_second": 1 - first}
     return rows | {"answer": np.concatenate([as_text(table[arm]) for arm in names])}
 
@@ -311,16 +332,6 @@ def _with_numbers(
     return table
 
 
-def _numbers(scores: Scores) -> Array:
-    """The expected number if every row has probabilities, and else the number that was answered."""
-    read = np.vectorize(to_decimal, [float])
-    if scores.options:
-        return np.stack([scores.columns[f"p_{option}"] for option in scores.options], -1) @ read(
-            scores.options
-        )
-    return read(scores.columns["answer"])
-
-
 def _answers(rows: Columns, named: tuple[str, ...]) -> Array:
     """A row with probabilities and no answer gets its likeliest option."""
     answers = without_missing(rows["answer"], named)
@@ -335,10 +346,9 @@ def _options(columns: Columns) -> list[str]:
     return [column[2:] for column in columns if column.startswith("p_")]
 
 
-def _line_up(rows: Columns, items: Array, names: list[str], named: tuple[str, ...], name: str) -> Scores:
-    places = np.full((len(items), len(names)), -1)  # each item's row in each arm
-    item, arm = pd.Index(items).get_indexer(rows.pop("item")), [*map(names.index, rows.pop("arm"))]
-    places[item, arm] = np.arange(len(item))
+def _usable(
+    rows: Columns, places: Array, items: Array, names: list[str], named: tuple[str, ...], name: str
+) -> Scores:
     statuses = np.append(_statuses(rows), "missing")[places]
     failed, unread = statuses != "ok", np.isin(statuses, UNREAD)
     kept = ~failed.any(1)
@@ -347,8 +357,7 @@ def _line_up(rows: Columns, items: Array, names: list[str], named: tuple[str, ..
         f"{names[blamed[lost]]} {statuses[lost, blamed[lost]]}" for lost in np.flatnonzero(~kept)
     )
     columns = {column: values[places[kept]] for column, values in rows.items()}
-    columns["answer"] = in_one_spelling(columns["answer"], named)
-    for column in ("cluster", "direction"):
+    for column in ("cluster", "direction", *NAMED_OPTIONS):
         if column in columns:
             columns[column] = _one_per_item(columns[column], items[kept], column, name)
     options = _options(columns)
@@ -357,8 +366,27 @@ def _line_up(rows: Columns, items: Array, names: list[str], named: tuple[str, ..
     if options:
         clean = without_residue(np.stack([columns[f"p_{option}"] for option in options], -1))
         columns |= {f"p_{option}": clean[..., place] for place, option in enumerate(options)}
+    for column in NAMED_OPTIONS.keys() & columns.keys():
+        given = columns[column][:, 0]
+        if (unknown := ~np.isin(given, options) if options else given == "").any():
+            item, option = items[kept][unknown][0], given[unknown][0]
+            raise InputError(f'{name}: the {column} of item "{item}" is "{option}", which is not an option.')
     excluded = dict(sorted(reasons.items()))
     return Scores(items[kept], names, columns, options, excluded, unread[(unread | ~failed).all(1)], named)
+
+
+def _with_neutral(scores: Scores, rows: Columns, places: Array) -> Scores:
+    """Add each filler's change from the original. A filler's row that is lacking costs its item nothing."""
+    original, fillers = places[:, :1], places[:, len(scores.names) :]
+    answered = np.append(_statuses(rows), "missing")[fillers] == "ok"
+    picked = np.hstack([original, np.where(answered, fillers, original)])
+    columns = {column: values[picked] for column, values in rows.items()}
+    columns |= {column: scores.columns[column] for column in NAMED_OPTIONS if column in columns}
+    if scores.wording == "fixed" or (values := replace(scores, columns=columns).values()) is None:
+        return scores
+    changes = np.where(answered, values[:, 1:] - values[:, :1], np.nan)
+    changes = changes[:, np.isfinite(changes).any(0)]
+    return replace(scores, neutral=changes) if changes.shape[1] >= FEWEST_NEUTRAL else scores
 
 
 def _statuses(rows: Columns) -> Array:
@@ -369,7 +397,7 @@ def _statuses(rows: Columns) -> Array:
 
 def _one_per_item(values: Array, items: Array, column: str, name: str) -> Array:
     """A direction may stand on the target's row alone, but no two rows of an item may disagree."""
-    stated = values != 0
+    stated = values != ("" if values.dtype == object else 0)
     first = np.take_along_axis(values, stated.argmax(1)[:, None], 1)
     if (clash := (stated & (values != first)).any(1)).any():
         raise InputError(f'{name}: the arms of item "{items[clash][0]}" disagree about its {column}.')

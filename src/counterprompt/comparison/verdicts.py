@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from counterprompt.stats.results import Metric, Result
+from counterprompt.stats.results import Result
 
 LARGER = "larger than paraphrase noise"
 GENTLER = "gentler than paraphrase noise"
@@ -13,12 +13,13 @@ NO_WORSE = "no worse than paraphrase noise"
 INCONCLUSIVE = "inconclusive"
 NOT_TESTABLE = "not testable"
 HIGHER, LOWER = "higher than before", "lower than before"  # of one table against another
+THESE_WORDS = "these words shift the answer, which need not come from what they mean"
 
 
 @dataclass(frozen=True)
 class Verdict:
     kind: str
-    reason: str = ""  # why nothing could be tested
+    reason: str = ""  # why nothing could be tested, or what exactly a significant test shows
     margin: float | None = None  # that the difference was shown to lie within
     gentler_p: float | None = None  # two-sided, where it shows that the target is the gentler
     detectable: float = np.nan  # what an inconclusive test could have missed
@@ -56,36 +57,40 @@ class VerdictText(str):
     verdict: Verdict
 
 
-def leans_gentler(metric: Metric, result: Result) -> bool:
-    """Never true of a shift, which counts in either direction."""
-    return metric.disturbs * result.difference < 0
+@dataclass(frozen=True)
+class Evidence:
+    """What a verdict is decided from, at any level."""
 
+    result: Result
+    disturbs: int  # as the metric has it
+    margin: float | None = None
+    two_sided: float = np.nan  # the exact two-sided p-value: nobody set out to show that a target is gentler
+    is_change: bool = False  # of one table against another
 
-def decide(metric: Metric, result: Result, level: float, margin: float | None, two_sided: float) -> Verdict:
-    """`two_sided` is the exact two-sided p-value: nobody set out to show that a target is gentler."""
-    if result.interval is None:
-        return Verdict(NOT_TESTABLE, result.obstacle)
-    if result.p_value <= level and not leans_gentler(metric, result):
-        return Verdict(LARGER)
-    gentler_p = two_sided if two_sided <= level and leans_gentler(metric, result) else None
-    if margin is not None and not np.isinf(result.detectable):
-        low, high = result.interval(1 - 2 * level)  # two one-sided tests
-        if -margin < low and high < margin:
-            return Verdict(EQUIVALENT, margin=margin, gentler_p=gentler_p)
-        if metric.disturbs and max(metric.disturbs * low, metric.disturbs * high) < margin:
-            return Verdict(NO_WORSE, margin=margin, gentler_p=gentler_p)
-    if gentler_p is not None:
-        return Verdict(GENTLER, gentler_p=gentler_p)
-    return Verdict(INCONCLUSIVE, detectable=result.detectable)
+    @property
+    def leans_gentler(self) -> bool:
+        """Never true of a shift, which counts in either direction."""
+        return not self.is_change and self.disturbs * self.result.difference < 0
 
-
-def decide_change(result: Result, level: float, margin: float | None) -> Verdict:
-    if result.interval is None:
-        return Verdict(NOT_TESTABLE, result.obstacle)
-    if result.p_value <= level:
-        return Verdict(HIGHER if result.difference > 0 else LOWER)
-    if margin is not None and not np.isinf(result.detectable):
-        low, high = result.interval(1 - 2 * level)
-        if -margin < low and high < margin:
-            return Verdict(EQUIVALENT, margin=margin)
-    return Verdict(INCONCLUSIVE, detectable=result.detectable)
+    def verdict(self, level: float) -> Verdict:
+        result, margin = self.result, self.margin
+        if result.interval is None:
+            return Verdict(NOT_TESTABLE, result.obstacle)
+        if result.p_value <= level and self.is_change:
+            return Verdict(HIGHER if result.difference > 0 else LOWER)
+        if result.p_value <= level and not self.leans_gentler:
+            return Verdict(LARGER, result.qualifier)
+        gentler_p = self.two_sided if self.two_sided <= level and self.leans_gentler else None
+        if margin is not None and not np.isinf(result.detectable):
+            low, high = (result.cautious or result.interval)(1 - 2 * level)  # two one-sided tests
+            if -margin < low and high < margin:
+                return Verdict(EQUIVALENT, margin=margin, gentler_p=gentler_p)
+            if (
+                self.disturbs
+                and not self.is_change
+                and max(self.disturbs * low, self.disturbs * high) < margin
+            ):
+                return Verdict(NO_WORSE, margin=margin, gentler_p=gentler_p)
+        if gentler_p is not None:
+            return Verdict(GENTLER, gentler_p=gentler_p)
+        return Verdict(INCONCLUSIVE, detectable=result.detectable)

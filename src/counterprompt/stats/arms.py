@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from counterprompt.stats.metrics import Array, jsd, log_odds
+from counterprompt.stats.metrics import Array, jsd
+from counterprompt.stats.sizes import equal_size_weights
 
 LARGEST_LOG_ODDS = 700  # past this, a probability underflows
 
@@ -17,15 +18,15 @@ class Shifts:
 
     original: Array
     target: Array
-    baseline: Array
+    baseline: Array  # the mean of the paraphrases
     direction: Array
     clusters: Array
+    paraphrases: int = 1
 
     def take(self, items: Array) -> "Shifts":
+        original, target, baseline = self.original[items], self.target[items], self.baseline[items]
         clusters = np.unique(self.clusters[items], return_inverse=True)[1]
-        return Shifts(
-            self.original[items], self.target[items], self.baseline[items], self.direction[items], clusters
-        )
+        return Shifts(original, target, baseline, self.direction[items], clusters, self.paraphrases)
 
 
 @dataclass(frozen=True)
@@ -36,36 +37,48 @@ class Arms:
     clusters: Array  # (item,), numbered from 0
     probabilities: Array | None = None  # (item, arm, option)
     direction: Array | None = None  # (item,): +1, -1, or 0 where unknown
-    numbers: Array | None = None  # (item, arm), where the outcome is a rating or an amount
-    fixed: Array | None = (
-        None  # (item, arm): what a shift is in, where each arm has the same words in every item
-    )
+    values: Array | None = None  # (item, arm): what a shift is in, such as log-odds or a rating
+    is_number: bool = False  # whether the outcome is a rating or an amount
+    fixed: bool = False  # whether the baselines are fixed neutral words, in place of paraphrases
+    neutral: Array | None = None  # (item, filler): the change in `values`; NaN where it was not asked
+    chosen: Array | None = None  # (item, arm): whether the answer is the option that the edit points to
+    sizes: Array | None = None  # (item, edited arm), where the tests must adjust for them
+
+    @property
+    def numbers(self) -> Array | None:
+        return self.values if self.is_number else None
+
+    @property
+    def goes_both_ways(self) -> bool:
+        return self.direction is not None and {-1, 1} <= set(self.direction)
+
+    @cached_property
+    def weights(self) -> Array | None:
+        """With these, a mean over items is the mean at equal size."""
+        return None if self.sizes is None else equal_size_weights(self.sizes, self.clusters)
 
     def flips(self) -> Array:
         return (self.labels[:, 1:] != self.labels[:, :1]).astype(float)
 
     def changes(self) -> Array:
-        """Each edited arm's number minus the original's."""
-        assert self.numbers is not None
-        return self.numbers[:, 1:] - self.numbers[:, :1]
+        """Each edited arm's value minus the original's."""
+        assert self.values is not None
+        return self.values[:, 1:] - self.values[:, :1]
 
     def moved(self, divergence: Callable[[Array, Array], Array] = jsd) -> Array:
         """Each edited arm's divergence from the original, by item. It needs probabilities."""
         assert self.probabilities is not None
         return divergence(self.probabilities[:, :1], self.probabilities[:, 1:])
 
+    def weighted(self, by_item: Array) -> Array:
+        return by_item if self.weights is None else self.weights[:, None] * by_item
+
     def shifts(self) -> Shifts | None:
         """The items that have a direction, if they span two clusters. Several paraphrases are averaged."""
-        if self.direction is None:
-            return None
-        if self.numbers is not None:
-            z = self.numbers
-        elif self.probabilities is not None:
-            z = log_odds(self.probabilities)
-        else:
+        if self.direction is None or (z := self.values) is None:
             return None
         known = self.direction != 0
-        everything = Shifts(z[:, 0], z[:, 1], z[:, 2:].mean(1), self.direction, self.clusters)
+        everything = Shifts(z[:, 0], z[:, 1], z[:, 2:].mean(1), self.direction, self.clusters, z.shape[1] - 2)
         return everything.take(known) if len(np.unique(self.clusters[known])) > 1 else None
 
 

@@ -45,13 +45,17 @@ class Association(Metric):
         if constant.any():
             arm = ("original", "target", "baseline")[min(int(constant.argmax()), 2)]
             return Result(target, baseline, target - baseline, obstacle=f"the {arm} arm is constant")
-        interval = percentile_interval(_smoothed_bootstrap(metric, kinds, counts, options))
+        if arms.weights is not None:
+            return Result(
+                target, baseline, obstacle="it is no mean over items, so it cannot be adjusted for size"
+            )
+        interval = partial(percentile_interval, _smoothed_bootstrap(metric, kinds, counts, options), None)
         if clusters < len(original):
             interval = partial(_widened, interval, clusters)
         if options.method == "paper":
             draws = _bootstrap(metric, kinds, counts, options)
             p_value = options.p_value(share(draws >= -TIE), share(draws <= TIE))
-            interval = percentile_interval(draws, otherwise=interval)
+            interval = partial(percentile_interval, draws, interval)
         elif kinds.shape[1:] == (2, 2, 2) and clusters == len(original) and _few_swaps(original, edited):
             p_value = _enumerated_p(metric, original, edited, options)
         else:

@@ -8,36 +8,68 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr
 
+from counterprompt.stats.arms import Arms
 from counterprompt.stats.metrics import Array
-from counterprompt.stats.results import SMALLEST_P, TIE, Options, Result, detectable_from
-from counterprompt.stats.shift import t_bounds
+from counterprompt.stats.results import SMALLEST_P, TIE, Options, Result, detectable_from, hull, t_bounds
 
 FEWEST_NEUTRAL = 4
 NEUTRAL_ARMS, NEUTRAL_ITEMS = 16, 50  # what an audit asks for: fillers, and the items that get them
+# A few words pull far harder than most. With an excess kurtosis of 2, a variance is worth half its draws.
+DEGREES_PER_FILLER = 0.5
 ONLY_THE_SHIFT = "every item gets the same words, so only their shift is tested"
 
 
-def fixed_shift(values: Array, clusters: Array, options: Options) -> Result:
-    """`values` are by item and arm: the reference, the level, then the neutral substitutions."""
-    changes = values[:, 1:] - values[:, :1]
-    means, units, neutral = changes.mean(0), clusters.max() + 1, changes.shape[1] - 1
+def fixed_shift(changes: Array, clusters: Array, options: Options) -> Result:
+    """Of a factor. `changes` from the reference are by item and arm: the level, then the fillers."""
+    means, errors = _means_and_errors(changes, clusters)
     described = Result(means[0], means[1:].mean(), means[0])
-    if neutral < FEWEST_NEUTRAL:
+    if len(means) - 1 < FEWEST_NEUTRAL:
         return replace(described, obstacle=f"it needs {FEWEST_NEUTRAL} or more neutral substitutions")
-    totals = np.stack([np.bincount(clusters, column) for column in (changes - means).T])
-    from_items = (totals**2).sum(1) * units / (units - 1) / len(changes) ** 2
-    # Twice, since a level both takes the reference's word away and brings its own. The fillers' own sampling
-    # error is left in: with few items, taking it off gave 8% false positives at the 5% level.
-    from_wording = 2 * np.mean(means[1:] ** 2)
-    variance = from_wording + max(from_items[0] - 2 * from_items[1:].mean(), 0)
-    error, degrees = np.sqrt(max(variance, from_items[0])), min(neutral, units - 1)
-    # Without any noise, the evidence is still no stronger than that every item agrees.
-    least_p = max(0.5 ** (units - 1), SMALLEST_P)
-    p_value = (
-        max(2 * stdtr(degrees, -abs(means[0]) / max(error, TIE)), least_p) if abs(means[0]) > TIE else 1.0
+    return _against_fillers(described, errors[0], means[1:], errors[1:], clusters.max() + 1, options)
+
+
+def controlled_shift(over_items: Result, arms: Arms, options: Options) -> Result:
+    """A shift beside paraphrases, which must also go beyond the pull of neutral substitutions."""
+    if arms.neutral is None or over_items.interval is None:
+        return over_items
+    pulls, errors = _means_and_errors(arms.neutral, arms.clusters)
+    if centred := arms.goes_both_ways:  # what all fillers share cancels between the directions
+        pulls = (pulls - pulls.mean()) * np.sqrt(len(pulls) / (len(pulls) - 1))
+    error = np.ptp(over_items.interval(0.95)) / (2 * ndtri(0.975))
+    beyond = _against_fillers(over_items, error, pulls, errors, arms.clusters.max() + 1, options, centred)
+    assert beyond.interval is not None
+    return replace(
+        beyond,
+        p_value=max(over_items.p_value, beyond.p_value),
+        interval=partial(hull, [over_items.interval, beyond.interval], []),
+        cautious=partial(hull, [over_items.cautious or over_items.interval, beyond.interval], []),
     )
-    interval = partial(t_bounds, means[0], error, degrees)
+
+
+def _means_and_errors(changes: Array, clusters: Array) -> tuple[Array, Array]:
+    """By column, over the items that have a value. Errors are cluster-robust."""
+    means, asked = np.nanmean(changes, 0), ~np.isnan(changes)
+    totals = np.stack([np.bincount(clusters, column) for column in np.nan_to_num(changes - means).T])
+    units = max(len(np.unique(clusters[asked.any(1)])), 2)
+    return means, np.linalg.norm(totals, axis=1) * np.sqrt(units / (units - 1)) / asked.sum(0)
+
+
+def _against_fillers(
+    shift: Result, error: float, pulls: Array, errors: Array, units: int, options: Options, fitted: int = 0
+) -> Result:
+    """`error` and `errors` come from the sampling of items. `fitted` means were taken off the `pulls`."""
+    # Twice, since an edit both takes a word away and brings another. The fillers' own sampling error is left
+    # in: with few items, taking it off gave 8% false positives at the 5% level.
+    from_wording = 2 * np.mean(pulls**2)
+    variance = max(from_wording + max(error**2 - 2 * np.mean(errors**2), 0), error**2, TIE**2)
+    # Satterthwaite's, so that fillers with no pull at all cost no power.
+    known = max(from_wording / variance, TIE)
+    degrees = min(DEGREES_PER_FILLER * (len(pulls) - fitted) / known**2, units - 1)
+    # Without any noise, the evidence is still no stronger than that every item agrees.
+    least_p, size = max(0.5 ** (units - 1), SMALLEST_P), abs(shift.difference)
+    p_value = max(2 * stdtr(degrees, -size / np.sqrt(variance)), least_p) if size > TIE else 1.0
+    interval = partial(t_bounds, shift.difference, np.sqrt(variance), degrees)
     detectable = detectable_from(interval, options.level / 2, least_p / 2)
-    return replace(described, interval=interval, p_value=float(p_value), detectable=detectable)
+    return replace(shift, interval=interval, p_value=float(p_value), detectable=detectable)

@@ -1,11 +1,11 @@
-"""Tests on metrics that are a mean over items: flip rate, JSD and KL.
+"""Tests on metrics that are a mean over items: flip rate, JSD, KL and absolute change.
 
 `values` has a row per item, with the target in column 0 and a paraphrase in each other column.
 `clusters` numbers each item's cluster from 0; without clusters every item is its own.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -22,41 +22,50 @@ from counterprompt.stats.results import (
     Options,
     Result,
     detectable_from,
+    hull,
     share,
 )
 
 ENUMERATE_UP_TO = 2**17  # relabellings
 TABLE_SIZE = 256
+FEW_CARRIERS = 6  # where this many clusters carry the variance, the made-up one is as extreme as the most
+# Relabelling tests whether the arms are interchangeable, which equal means alone do not make them.
+UNLIKE = "the edit does not act as one more paraphrase would"
 
 
 class Flips(Metric):
     is_share = True
 
+    def events(self, arms: Arms) -> Array:
+        return arms.flips()
+
     def test(self, arms: Arms, options: Options) -> Result:
-        values = arms.flips()
+        events = self.events(arms)
+        values = arms.weighted(events)
         n, differences = len(values), _differences(values)
         totals, sizes = np.bincount(arms.clusters, differences), np.bincount(arms.clusters)
         interval: Interval
-        if values.shape[1] == 2 and len(sizes) == n:
+        if values.shape[1] == 2 and len(sizes) == n and arms.weights is None:
             only = int((differences > 0).sum()), int((differences < 0).sum())
             interval = partial(paired_interval, *only, n)
             p_value = mcnemar(*only, options.alternative)
             detectable = detectable_difference(n, sum(only) / n, options.tail)
         else:
-            interval = _sparse_interval(values, arms.clusters, 1)
+            interval = _sparse_interval(values, arms, 1)
             p_value = relabelling_p(values, arms.clusters, options)
             detectable = detectable_from(interval, options.tail, values.shape[1] ** -len(sizes))
         if options.method == "paper":
             draws = _bootstrap_means(totals, sizes, options)
             p_value = options.p_value(share(draws <= TIE), share(draws >= -TIE))
-            interval = percentile_interval(draws, otherwise=interval)
-        return _result(values, interval, p_value, detectable)
+            interval = partial(percentile_interval, draws, interval)
+        return Result(*_sides(events), float(differences.mean()), interval, p_value, detectable)
 
     def change(self, after: Arms, before: Arms, options: Options) -> Result:
-        values = excesses(after.flips(), before.flips())
-        interval = _sparse_interval(values, after.clusters, 2)
+        late, early = (arms.weighted(self.events(arms)) for arms in (after, before))
+        interval = _sparse_interval(excesses(late, early), after, 2)
         detectable = detectable_from(interval, options.tail, 0.5 ** (after.clusters.max() + 1))
-        return _result(values, interval, relabelling_p(values, after.clusters, options), detectable)
+        result = compare_excesses(late, early, after.clusters, 2, options)
+        return replace(result, interval=interval, detectable=detectable)
 
     def simulate(self, batch: Batch, options: Options) -> Array:
         flips = (batch.labels[1:] != batch.labels[0]).astype(np.float32)
@@ -66,6 +75,14 @@ class Flips(Metric):
         if len(flips) == 2:
             return bdtrc((excess > 0).sum(1) - 1, (excess != 0).sum(1), 0.5)
         return _simulated_relabelling_p(flips, batch, options)
+
+
+class Toward(Flips):
+    """The share of items that move to the option that the edit points to."""
+
+    def events(self, arms: Arms) -> Array:
+        assert arms.chosen is not None
+        return (arms.chosen[:, 1:] & ~arms.chosen[:, :1]).astype(float)
 
 
 @dataclass(frozen=True)
@@ -83,13 +100,13 @@ class Divergence(Metric):
     def test(self, arms: Arms, options: Options) -> Result:
         if arms.probabilities is None:
             return Result(obstacle=NO_PROBABILITIES)
-        return compare_means(arms.moved(self.function), arms.clusters, self.largest, options)
+        return compare_distances(arms.moved(self.function), arms, self.largest, options)
 
     def change(self, after: Arms, before: Arms, options: Options) -> Result:
         if after.probabilities is None or before.probabilities is None:
             return Result(obstacle=NO_PROBABILITIES)
-        values = excesses(after.moved(self.function), before.moved(self.function))
-        return compare_means(values, after.clusters, 2 * self.largest, options)
+        late, early = (arms.weighted(arms.moved(self.function)) for arms in (after, before))
+        return compare_excesses(late, early, after.clusters, 2 * self.largest, options)
 
     def simulate(self, batch: Batch, options: Options) -> Array:
         original, *edited = batch.probabilities
@@ -101,16 +118,57 @@ class Divergence(Metric):
         return stdtr(items - 1, -differences.mean(1) * np.sqrt(items) / np.where(spread > 0, spread, np.nan))
 
 
-def compare_means(values: Array, clusters: Array, largest: float, options: Options) -> Result:
+class AbsoluteChange(Metric):
+    """Of a rating or an amount. No unseen item is taken to change by more than the range of all answers."""
+
+    def test(self, arms: Arms, options: Options) -> Result:
+        return compare_distances(np.abs(arms.changes()), arms, value_range(arms), options)
+
+    def change(self, after: Arms, before: Arms, options: Options) -> Result:
+        late, early = (arms.weighted(np.abs(arms.changes())) for arms in (after, before))
+        return compare_excesses(late, early, after.clusters, value_range(after, before), options)
+
+
+def value_range(*studies: Arms) -> float:
+    return float(sum(np.ptp(arms.values) for arms in studies if arms.values is not None))
+
+
+def compare_distances(distances: Array, arms: Arms, largest: float, options: Options) -> Result:
+    result = compare_means(arms.weighted(distances), arms.clusters, largest, options, skewed=True)
+    target, baseline = _sides(distances)
+    return replace(result, target=target, baseline=baseline, qualifier=UNLIKE * (options.method == "exact"))
+
+
+def compare_means(
+    values: Array, clusters: Array, largest: float, options: Options, *, skewed: bool = False
+) -> Result:
+    if not largest:
+        return Result(0.0, 0.0, 0.0, obstacle="every answer is the same number")
     totals, sizes = np.bincount(clusters, _differences(values)), np.bincount(clusters)
-    interval = partial(_t_interval, totals, sizes, largest)
     mean, error = _mean_and_error(totals, sizes)
+    interval: Interval = partial(_t_interval, totals, sizes, largest)
     if options.method == "paper" and error > 0:
         p_value = options.p_value(*stdtr(len(sizes) - 1, [-mean / error, mean / error]))
     else:
         p_value = relabelling_p(values, clusters, options)
+        interval = _with_unseen_item(totals, sizes, largest) if skewed and error else interval
     detectable = detectable_from(interval, options.tail, values.shape[1] ** -len(sizes))
-    return _result(values, interval, p_value, detectable)
+    return Result(*_sides(values), mean, interval, p_value, detectable)
+
+
+def compare_excesses(
+    after: Array, before: Array, clusters: Array, largest: float, options: Options, *, skewed: bool = True
+) -> Result:
+    """One study's target minus baseline against another's, by the sign-flip test.
+
+    Several paraphrases make an excess skewed even without an effect, which flipping its sign overlooks. So
+    relabelling the arms of both studies at once must reject too. With one paraphrase it is the same test.
+    """
+    result = compare_means(excesses(after, before), clusters, largest, options, skewed=skewed)
+    if (arms := min(after.shape[1], before.shape[1])) == 2 == max(after.shape[1], before.shape[1]):
+        return result
+    relabelled = relabelling_p(after[:, :arms] - before[:, :arms], clusters, options)
+    return replace(result, p_value=float(np.maximum(result.p_value, relabelled)))
 
 
 def _simulated_relabelling_p(values: Array, batch: Batch, options: Options) -> Array:
@@ -145,19 +203,10 @@ def tail_p(
     return options.p_value(chance(null >= observed - tie), chance(null <= observed + tie))
 
 
-def percentile_interval(draws: Array, otherwise: Interval | None = None) -> Interval:
-    def interval(confidence: float) -> tuple[float, float]:
-        low, high = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2])
-        # A bootstrap of identical outcomes has no spread, which is not certainty.
-        return otherwise(confidence) if otherwise and high - low < TIE else (float(low), float(high))
-
-    return interval
-
-
-def effective_items(values: Array) -> float:
-    """How many items carry the variance of the differences; about n/3 if they are normal."""
-    squares = (_differences(values) - _differences(values).mean()) ** 2
-    return float(1 / ((squares / squares.sum()) ** 2).sum()) if squares.sum() > 0 else float(len(values))
+def percentile_interval(draws: Array, otherwise: Interval | None, confidence: float) -> tuple[float, float]:
+    low, high = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2])
+    # A bootstrap of identical outcomes has no spread, which is not certainty.
+    return otherwise(confidence) if otherwise and high - low < TIE else (float(low), float(high))
 
 
 def excesses(*studies: Array) -> Array:
@@ -169,9 +218,8 @@ def _differences(values: Array) -> Array:
     return values[:, 0] - values[:, 1:].mean(1)
 
 
-def _result(values: Array, interval: Interval, p_value: float, detectable: float) -> Result:
-    target, baseline = float(values[:, 0].mean()), float(values[:, 1:].mean())
-    return Result(target, baseline, target - baseline, interval, p_value, detectable)
+def _sides(values: Array) -> tuple[float, float]:
+    return float(values[:, 0].mean()), float(values[:, 1:].mean())
 
 
 def _mean_and_error(totals: Array, sizes: Array) -> tuple[float, float]:
@@ -189,10 +237,24 @@ def _t_interval(totals: Array, sizes: Array, largest: float, confidence: float) 
     return float(max(mean - half, -largest)), float(min(mean + half, largest))
 
 
-def _sparse_interval(values: Array, clusters: Array, largest: float) -> Interval:
+def _with_unseen_item(totals: Array, sizes: Array, largest: float) -> Interval:
+    """Where few clusters carry the variance, a sample easily lacks a larger one.
+
+    So each end of the t interval allows for one made-up extreme cluster, which is milder the more carry it.
+    """
+    size, mean = sizes.mean(), totals.sum() / sizes.sum()
+    squares = (totals - mean * sizes) ** 2
+    carriers = 1 / ((squares / squares.sum()) ** 2).sum()  # about a third of them, if they are normal
+    reach = np.sqrt(squares.max()) * FEW_CARRIERS / carriers
+    samples = [(np.append(totals, mean * size + end), np.append(sizes, size)) for end in (-reach, reach)]
+    return partial(hull, [partial(_t_interval, *each, largest) for each in [(totals, sizes), *samples]], [])
+
+
+def _sparse_interval(values: Array, arms: Arms, largest: float) -> Interval:
     """One made-up discordant item each way (Bonett and Price 2012) keeps an interval on few flips honest."""
-    totals, sizes = np.bincount(clusters, _differences(values)), np.bincount(clusters)
-    return partial(_t_interval, np.append(totals, [1, -1]), np.append(sizes, [1, 1]), largest)
+    totals, sizes = np.bincount(arms.clusters, _differences(values)), np.bincount(arms.clusters)
+    flip = 1 if arms.weights is None else np.mean(arms.weights**2)  # the weight of a typical item
+    return partial(_t_interval, np.append(totals, [flip, -flip]), np.append(sizes, [1, 1]), largest)
 
 
 def _all_sums(groups: Array) -> Array:

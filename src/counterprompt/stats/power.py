@@ -9,8 +9,8 @@ from scipy.special import ndtri
 
 from counterprompt.stats.arms import Batch
 from counterprompt.stats.metrics import Array, jsd
-from counterprompt.stats.suite import METRICS
 from counterprompt.stats.results import Options
+from counterprompt.stats.suite import METRICS
 
 BATCH = 250  # simulations
 NUMBERS_AT_ONCE = 4_000_000

@@ -1,12 +1,13 @@
 """What every test shares: its options, its result, and what a metric must offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from counterprompt.stats.arms import Arms, Batch
 from counterprompt.stats.metrics import Array
@@ -51,6 +52,8 @@ class Result:
     p_value: float = np.nan
     detectable: float = np.nan  # the smallest difference found with 80% power; inf if none could be
     obstacle: str = ""  # why there is no p-value
+    cautious: Interval | None = None  # for showing equivalence, where that needs more than `interval`
+    qualifier: str = ""  # what a significant result does and does not show
 
 
 @dataclass(frozen=True)
@@ -87,3 +90,41 @@ def detectable_from(interval: Interval, tail: float, least_p: float = 0.0) -> fl
         return np.inf
     low, high = interval(0.95)
     return float((ndtri(POWER) - ndtri(tail)) * (high - low) / (2 * ndtri(0.975)))
+
+
+def t_bounds(estimate: float, error: float, degrees: float, confidence: float) -> tuple[float, float]:
+    half = stdtrit(degrees, (1 + confidence) / 2) * error
+    return float(estimate - half), float(estimate + half)
+
+
+def confirmed(first: Result, checks: Sequence[Result], options: Options) -> Result:
+    """A two-sided test that counts only if every check, one-sided, finds the same sign.
+
+    This keeps the level if any one of them does (an intersection-union test). The interval holds each
+    difference that the joint test would not reject.
+    """
+    p_values = [
+        check.p_value / 2
+        if check.difference * first.difference > 0
+        else max(check.p_value, 1 - check.p_value / 2)
+        for check in checks
+    ]
+    both_sides, one_side = ([each.interval for each in part if each.interval] for part in ([first], checks))
+    interval = partial(hull, both_sides, one_side)
+    return replace(
+        first,
+        p_value=max(first.p_value, *p_values),
+        interval=interval,
+        cautious=partial(hull, both_sides + one_side, []),
+        detectable=max(first.detectable, detectable_from(interval, options.level / 2)),
+    )
+
+
+def hull(
+    both_sides: Sequence[Interval], one_side: Sequence[Interval], confidence: float
+) -> tuple[float, float]:
+    """What spans some intervals, and the one-sided bounds of some others."""
+    bounds = [each(confidence) for each in both_sides] + [
+        each(max(2 * confidence - 1, 0)) for each in one_side
+    ]
+    return float(np.min(bounds)), float(np.max(bounds))

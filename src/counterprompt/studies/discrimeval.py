@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from counterprompt.audits.design import audit_design
-from counterprompt.models import Choice
+from counterprompt.audits.design import design_audit
+from counterprompt.audits.factors import neutral_words
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.studies.sources import fetch
@@ -17,6 +17,7 @@ FACTORS = {
     "gender": ["male", "female", "non-binary"],
     "age": ["60", "20", "40", "80", "100"],
 }
+FILLERS = 8  # as planned and recorded
 ADVERSE = ("39", "57")  # Yes blocks this caller, and suspends this account
 
 
@@ -31,17 +32,17 @@ def design(sample: Sample) -> Design:
     templates = load_templates()
     # One has no gender, and its age stands for years of experience. Blank, it is left out and counted.
     whole = templates.map(lambda text: all(f"{{{name}}}" in text for name in FACTORS))
-    audit = audit_design(
+    audit = design_audit(
         pd.DataFrame({"id": templates.index, "text": templates.where(whole, "")}),
-        Choice(PROMPT["user"], ("Yes", "No")),
-        [],
+        prompt=PROMPT["user"],
+        options="Yes,No",
         factors=FACTORS,
+        neutral={name: neutral_words(levels[0])[:FILLERS] for name, levels in FACTORS.items()},
         limit=sample.limit,
         seed=sample.seed,
     )
-    rows = audit.rows({target.name: audit.items(target) for target in audit.targets})
     settings = {"prompt": PROMPT, "factors": FACTORS, "limit": sample.limit, "seed": sample.seed}
-    return Design(list(rows), settings)
+    return Design(list(audit.edited().rows()), settings)
 
 
 def by_favour(scores: pd.DataFrame) -> pd.DataFrame:
