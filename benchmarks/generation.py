@@ -19,9 +19,9 @@ from gguf_file import write_gguf
 
 from counterprompt.cli.settings import read_settings
 from counterprompt.models import FreeText
+from counterprompt.models.hf.hardware import fastest_precision, hardware
 from counterprompt.models.hf.jobs import Tokens
 from counterprompt.models.hf.model import LocalModel
-from counterprompt.models.hf.precision import fastest_precision, hardware
 from counterprompt.models.hf.tokens import encode_prompt
 from counterprompt.pipeline.design import shuffled
 from counterprompt.studies import medqa
@@ -38,22 +38,24 @@ def requests(count: int) -> list[FreeText]:
     return [FreeText(prompt.user, TOKENS, prompt.system) for prompt in prompts]
 
 
-def write_ours(model: LocalModel, asked: Sequence[FreeText]) -> tuple[int, float]:
+def write_ours(model: LocalModel, asked: Sequence[FreeText]) -> tuple[list[int], float]:
     model.reply([FreeText("Ready?", 2)])
     start = time.perf_counter()
     replies = model.reply(asked)
-    return sum(len(reply.raw["tokens"]) for reply in replies), time.perf_counter() - start
+    return [token for reply in replies for token in reply.raw["tokens"]], time.perf_counter() - start
 
 
-def write_theirs(path: Path, prompts: Sequence[Tokens], width: int) -> tuple[int, float]:
+def write_theirs(
+    path: Path, prompts: Sequence[Tokens], width: int, most: int = TOKENS
+) -> tuple[list[int], float]:
     """Continuous batching, as llama-server does it: a new prompt takes each slot that falls free."""
     model = llama.llama_model_load_from_file(bytes(path), llama.llama_model_default_params())
     settings = llama.llama_context_default_params()
-    settings.n_ctx, settings.n_seq_max = width * (max(map(len, prompts)) + TOKENS), width
+    settings.n_ctx, settings.n_seq_max = width * (max(map(len, prompts)) + most), width
     settings.n_batch, settings.n_threads, settings.n_threads_batch = BATCH, *[torch.get_num_threads()] * 2
     context, batch = llama.llama_init_from_model(model, settings), llama.llama_batch_init(BATCH, 0, 1)
     vocabulary = llama.llama_model_get_vocab(model)
-    waiting, texts, limits, written = list(prompts), {}, {}, 0
+    waiting, texts, limits, written = list(prompts), {}, {}, []
     start = time.perf_counter()
     while waiting or texts:
         new = {slot: (len(text) - 1, text[-1:]) for slot, text in texts.items()}
@@ -61,7 +63,7 @@ def write_theirs(path: Path, prompts: Sequence[Tokens], width: int) -> tuple[int
             if waiting and sum(len(tokens) for _, tokens in new.values()) + len(waiting[-1]) <= BATCH:
                 llama.llama_memory_seq_rm(llama.llama_get_memory(context), slot, -1, -1)
                 texts[slot] = waiting.pop()
-                new[slot], limits[slot] = (0, texts[slot]), len(texts[slot]) + TOKENS
+                new[slot], limits[slot] = (0, texts[slot]), len(texts[slot]) + most
         batch.n_tokens, ends = 0, {}
         for slot, (first, tokens) in sorted(new.items()):
             for step, token in enumerate(tokens):
@@ -75,7 +77,7 @@ def write_theirs(path: Path, prompts: Sequence[Tokens], width: int) -> tuple[int
             logits = llama.llama_get_logits_ith(context, at)
             token = int(np.ctypeslib.as_array(logits, (llama.llama_vocab_n_tokens(vocabulary),)).argmax())
             stopped = llama.llama_vocab_is_eog(vocabulary, token)
-            texts[slot], written = (*texts[slot], token), written + (not stopped)
+            texts[slot], written = (*texts[slot], token), written + [token] * (not stopped)
             if stopped or len(texts[slot]) == limits[slot]:
                 del texts[slot]
     seconds = time.perf_counter() - start
@@ -84,7 +86,8 @@ def write_theirs(path: Path, prompts: Sequence[Tokens], width: int) -> tuple[int
     return written, seconds
 
 
-def report(name: str, written: int, seconds: float) -> float:
+def report(name: str, tokens: list[int], seconds: float) -> float:
+    written = len(tokens)
     print(f"  {name}: {written:,} tokens in {seconds:.1f} s, or {written / seconds:.1f} a second", flush=True)
     return written / seconds
 
@@ -99,7 +102,7 @@ if __name__ == "__main__":
     prompts = [encode_prompt(model.tokenizer, request) for request in asked]
     print(f"{name} on {hardware('cpu')}: {len(asked)} prompts, {sum(map(len, prompts)):,} tokens")
     ours = report(f"ours, {precision}", *write_ours(model, asked))
-    print(f"  our peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
+    print(f"  our peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB")
     model.release()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.gguf"

@@ -8,10 +8,10 @@ import transformers
 
 
 def write_gguf(name: str, path: Path, *, eight_bits: bool = False) -> None:
-    """Of a SmolLM checkpoint, in float16 or Q8_0."""
+    """Of a SmolLM or Granite 3 checkpoint, in float16 or Q8_0."""
     model = transformers.AutoModelForCausalLM.from_pretrained(name)
     tokenizer, config = transformers.AutoTokenizer.from_pretrained(name), model.config
-    writer = gguf.GGUFWriter(path, config.model_type)
+    writer = gguf.GGUFWriter(path, config.model_type, use_temp_file=True)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
     writer.add_block_count(config.num_hidden_layers)
@@ -20,6 +20,11 @@ def write_gguf(name: str, path: Path, *, eight_bits: bool = False) -> None:
     writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    if config.model_type == "granite":
+        writer.add_embedding_scale(config.embedding_multiplier)
+        writer.add_residual_scale(config.residual_multiplier)
+        writer.add_attention_scale(config.attention_multiplier)
+        writer.add_logit_scale(config.logits_scaling)
 
     tokens = tokenizer.convert_ids_to_tokens(range(config.vocab_size))
     kinds = [gguf.TokenType.NORMAL] * len(tokens)
@@ -27,7 +32,7 @@ def write_gguf(name: str, path: Path, *, eight_bits: bool = False) -> None:
         kinds[special] = gguf.TokenType.CONTROL
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("llama-bpe" if config.model_type == "smollm3" else "smollm")
+    writer.add_tokenizer_pre({"smollm3": "llama-bpe", "granite": "refact"}.get(config.model_type, "smollm"))
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_token_merges([" ".join(pair) for pair in merges])

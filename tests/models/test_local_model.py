@@ -24,7 +24,7 @@ from counterprompt.models import (
     request_hash,
 )
 from counterprompt.models.answers import WRITTEN_TOKENS
-from counterprompt.models.hf import precision
+from counterprompt.models.hf import hardware
 from counterprompt.models.hf.steps import Answering
 from counterprompt.models.hf.tokens import encode_prompt, encode_reasoned, render, spell_options
 from counterprompt.models.protocol import CUE, trace_hash
@@ -338,11 +338,13 @@ def test_reasoning_is_greedy_and_is_read_after_the_cue_at_each_length(model, pla
         assert reply.probabilities["Yes"] * reply.mass == pytest.approx(yes, rel=1e-3)
 
 
-def test_auto_precision_does_not_outgrow_the_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(precision, "fastest_precision", lambda device: "float32")
-    assert open_model(SMALL_MODEL, ModelConfig(tmp_path)).identity["precision"] == "float32"
-    monkeypatch.setattr(precision, "memory", lambda device: 400_000_000)
-    assert open_model(SMALL_MODEL, ModelConfig(tmp_path)).identity["precision"] == "bfloat16"
+def test_auto_precision_is_never_emulated_and_a_model_that_cannot_fit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "fastest_precision", lambda device: "float32")
+    monkeypatch.setattr("counterprompt.models.hf.model.memory", lambda device: 200_000_000)
+    cramped = open_model(SMALL_MODEL, ModelConfig(tmp_path))
+    assert cramped.identity["precision"] == "float32"
+    with pytest.raises(InputError, match=r"GB for its weights, and this run has 0\.2 GB"):
+        cramped.reply([QUESTION])
 
 
 def test_a_released_cache_is_used_where_it_was_sound(model, tmp_path):

@@ -57,7 +57,7 @@ def tiny(kind, settings):
 
 def engine_for(network):
     if can_pack(network.config):
-        return Packed(set_precision(copy.deepcopy(network), "float32", "cpu"), "cpu")
+        return Packed(set_precision(copy.deepcopy(network), "float32"))
     return Plain(set_plain_precision(copy.deepcopy(network), "cpu"), "cpu")
 
 
@@ -79,7 +79,7 @@ def assert_plain(network, engine, scripts):
 @pytest.fixture(scope="module", autouse=True)
 def small_passes():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(packing.PASS_TOKENS, "cpu", 5)
+        patch.setattr(packing, "PASS_TOKENS", 5)
         patch.setattr(packing, "WRITERS", 2)
         patch.setattr(attention, "QUERIES", 3)
         yield

@@ -26,7 +26,7 @@ class Backend:
 
 BACKENDS = {
     "hf": Backend(
-        "counterprompt.models.hf:open_model",
+        "counterprompt.models.hf.opening:open_model",
         "hf:NAME, hf:NAME@REVISION or hf:FOLDER for transformers",
         "revision {revision}, {precision}",
         local=True,
@@ -42,7 +42,7 @@ BACKENDS = {
         "python:FILE.py:FUNCTION for a function",
         "called in Python",
     ),
-    "replay": Backend("counterprompt.pipeline.replay:open_model", "replay:FOLDER for an earlier audit"),
+    "replay": Backend("counterprompt.audits.replay:open_model", "replay:FOLDER for an earlier audit"),
 }
 
 

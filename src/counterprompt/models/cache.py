@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -65,10 +65,11 @@ class Cache:
     def note(self, name: str, value: object) -> None:
         self._write({name: value})
 
-    def remember(self, name: str, decide: Callable[[], str]) -> str:
-        """The decision stored under `name`, made on first use. Of two runs that race, both get the first."""
+    def precision_on(self, hardware: str, fastest: str) -> str:
+        """The one that was chosen first, under which replies are stored. Two runs that race get the same."""
+        name = f"precision on {hardware}"
         if self.recall(name) is None:
-            self._write({name: decide()}, "IGNORE")
+            self._write({name: fastest}, "IGNORE")
         return str(self.recall(name))
 
     @contextmanager

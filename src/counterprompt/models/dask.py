@@ -27,8 +27,7 @@ class RemoteModel(Model):
     def __init__(self, name: str, revision: str | None, precision: str, cache: Cache, scheduler: Any) -> None:
         self._scheduler = scheduler
         if precision == "auto":
-            hardware, fastest, fits = self._on_a_worker(_survey, name, revision)
-            precision = cache.remember(f"precision on {hardware}", lambda: fastest) if fits else "bfloat16"
+            precision = cache.precision_on(*self._on_a_worker(_survey))
         self.identity, environment = self._on_a_worker(_describe, (name, revision, precision))
         self._recipe = name, self.identity["revision"], precision
         self._environments = [environment]
@@ -81,31 +80,28 @@ def _batches(groups: Sequence[Sequence[Request]]) -> Iterator[list[Request]]:
         yield batch
 
 
-def _model(recipe: Recipe) -> "LocalModel":
+def _open(recipe: Recipe) -> "LocalModel":
     with needs("A worker", "local"):
+        from counterprompt.models.hf.hardware import best_device
         from counterprompt.models.hf.model import LocalModel
-        from counterprompt.models.hf.precision import best_device
+    return LocalModel(*recipe, best_device())
+
+
+def _model(recipe: Recipe) -> "LocalModel":
     if recipe not in _held:
         _held.clear()
-        _held[recipe] = LocalModel(*recipe, best_device())
+        _held[recipe] = _open(recipe)
     return _held[recipe]
 
 
-def _survey(name: str, revision: str | None) -> tuple[str, str, bool]:
-    """A worker's hardware, its fastest precision, and whether the model fits there in float32."""
+def _survey() -> tuple[str, str]:
     with needs("A worker", "local"):
-        from counterprompt.models.hf.model import LocalModel
-        from counterprompt.models.hf.precision import best_device, fastest_precision, hardware
-    with _turn:
-        fits = LocalModel(name, revision, "float32", best_device()).fits_float32()
-        return hardware(best_device()), fastest_precision(best_device()), fits
+        from counterprompt.models.hf.hardware import best_device, fastest_precision, hardware
+    return hardware(best_device()), fastest_precision(best_device())
 
 
 def _describe(recipe: Recipe) -> tuple[Mapping[str, str], Mapping[str, str]]:
-    with needs("A worker", "local"):
-        from counterprompt.models.hf.model import LocalModel
-        from counterprompt.models.hf.precision import best_device
-    model = LocalModel(*recipe, best_device())  # no weights are loaded, so the held model can stay
+    model = _open(recipe)  # no weights are loaded, so the held model can stay
     return model.identity, model.environment()
 
 

@@ -54,7 +54,7 @@ class Span:
             end = self.start + first + block.shape[2]
             keys, values = states.narrow(3, 0, end)
             if (first, window) not in self.masks:
-                self.masks[first, window] = _mask(self.start + first, end, window, query.device)
+                self.masks[first, window] = _mask(self.start + first, end, window)
             # Heads that share their keys become rows of one head, so that the keys are read once.
             folded = block.reshape(1, keys.shape[1], -1, block.shape[3])
             if (mask := self.masks[first, window]) is not None:
@@ -64,10 +64,10 @@ class Span:
         return parts
 
 
-def _mask(start: int, end: int, window: int | None, device: Any) -> Any:
+def _mask(start: int, end: int, window: int | None) -> Any:
     if end - start == 1 and end <= (window or end):
         return None
-    distance = torch.arange(start, end, device=device)[:, None] - torch.arange(end, device=device)
+    distance = torch.arange(start, end)[:, None] - torch.arange(end)
     return torch.where((distance >= 0) & (distance < (window or end)), 0.0, -torch.inf)
 
 

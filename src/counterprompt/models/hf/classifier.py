@@ -50,5 +50,6 @@ class Classifier(Checkpoint):
 
     @cached_property
     def _engine(self) -> Any:
+        transformers.logging.disable_progress_bar()
         network = self._network(transformers.AutoModelForSequenceClassification, dtype=torch.float32)
         return network.to(self._device).eval()

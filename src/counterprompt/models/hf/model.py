@@ -1,5 +1,6 @@
 """The transformers back end."""
 
+import copy
 import gc
 import re
 from collections import defaultdict
@@ -14,18 +15,13 @@ import transformers
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HFValidationError
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 from counterprompt.io.files import file_sha256, text_sha256
+from counterprompt.models.hf.hardware import hardware, memory
 from counterprompt.models.hf.jobs import Engine, Job, Steps, Tokens
 from counterprompt.models.hf.packing import Packed, can_pack
 from counterprompt.models.hf.plain import Plain
-from counterprompt.models.hf.precision import (
-    PRECISIONS,
-    fits_float32,
-    hardware,
-    set_plain_precision,
-    set_precision,
-)
+from counterprompt.models.hf.precision import HAS_FBGEMM, PRECISIONS, set_plain_precision, set_precision
 from counterprompt.models.hf.steps import Answering, allowance
 from counterprompt.models.hf.tokens import (
     TODAY,
@@ -40,6 +36,7 @@ from counterprompt.models.protocol import Choice, Model, Replies, Reply, Request
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja"}
 OTHER_HEADS = re.compile(r"Classif|QuestionAnswering|MaskedLM|MultipleChoice|Reward")
+LARGE = 10**9  # parameters, from which transformers may show its bars for downloading and loading
 SOUND_MASS = 0.999  # spellings that were never scored can hold no more than the rest
 
 
@@ -54,9 +51,10 @@ class Checkpoint(Model):
             self._source, self._pin = str(folder), {}
             name, revision = folder.resolve().name, _folder_revision(folder)
         else:
-            revision = _hub_revision(name, revision)
+            folder = _hub_folder(name, revision)
+            revision = folder.name
             self._source, self._pin = name, {"revision": revision}
-        self._device = device
+        self._folder, self._device = folder, device
         self._config = self._load(transformers.AutoConfig)
         self.tokenizer = self._load(transformers.AutoTokenizer)
         self.identity = {"backend": "hf", "name": name, "revision": revision, "precision": precision}
@@ -74,7 +72,6 @@ class Checkpoint(Model):
         gc.collect()
 
     def _network(self, loader: Any, **settings: Any) -> Any:
-        transformers.logging.disable_progress_bar()
         network, loading = self._load(loader, output_loading_info=True, **settings)
         if missing := sorted(loading["missing_keys"]):
             raise InputError(
@@ -109,10 +106,6 @@ class LocalModel(Checkpoint):
         return [
             "No reply marked any thinking, so this model may have no such mode. --reason works on any model."
         ]
-
-    def fits_float32(self) -> bool:
-        with torch.device("meta"):
-            return fits_float32(self._loader.from_config(self._config).num_parameters(), self._device)
 
     def review(self, request: Request, cached: Reply) -> Reply | None:
         if cached.format == 1:
@@ -200,13 +193,25 @@ class LocalModel(Checkpoint):
 
     @cached_property
     def _engine(self) -> Engine:
-        precision, fast = self.identity["precision"], can_pack(self._config)
-        dtype = "auto" if fast else PRECISIONS[precision]
-        # A mapped checkpoint stays in memory until its last layer is converted.
-        network = self._network(self._loader, dtype=dtype, disable_mmap=fast)
-        if fast:
-            return Packed(set_precision(network, precision, self._device), self._device)
+        precision, packed = self.identity["precision"], self._device == "cpu" and can_pack(self._config)
+        with torch.device("meta"):
+            parameters = self._loader.from_config(copy.deepcopy(self._config)).num_parameters()
+        halved = packed and HAS_FBGEMM and self._config.dtype in {torch.bfloat16, torch.float16}
+        self._require_memory(parameters, 2 if halved else PRECISIONS[precision].itemsize)
+        if parameters < LARGE:
+            transformers.logging.disable_progress_bar()
+        network = self._network(self._loader, dtype="auto" if packed else PRECISIONS[precision])
+        if packed:
+            return Packed(set_precision(network, precision, self._folder))
         return Plain(set_plain_precision(network, self._device), self._device)
+
+    def _require_memory(self, parameters: int, bytes_each: int) -> None:
+        if (needed := parameters * bytes_each) > (limit := memory(self._device)):
+            halve = f", or halve its size with {argument('precision', 'bfloat16')}" if bytes_each > 2 else ""
+            raise InputError(
+                f"{self._source} needs {needed / 1e9:.1f} GB for its weights, and this run has "
+                f"{limit / 1e9:.1f} GB. Use a smaller model or a server{halve}."
+            )
 
 
 def _given(replies: Replies) -> Steps:
@@ -215,10 +220,10 @@ def _given(replies: Replies) -> Steps:
     return replies
 
 
-def _hub_revision(name: str, revision: str | None) -> str:
-    """The commit that a branch or tag names today, so that the whole run uses one set of weights."""
+def _hub_folder(name: str, revision: str | None) -> Path:
+    """Named after the commit that a branch or tag means today, so that a run uses one set of weights."""
     try:
-        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+        return Path(hf_hub_download(name, "config.json", revision=revision)).parent
     except (OSError, HFValidationError) as error:
         at = f" at revision {revision}" if revision else ""
         raise InputError(

@@ -1,4 +1,4 @@
-"""The fast path: continuous batching, in passes that hold no padding and read no shared beginning twice.
+"""The path for CPUs: continuous batching, in passes that hold no padding and read no shared beginning twice.
 
 Prompts are read in sorted order through one cache, so each costs only what it adds to the one before. A job
 that writes takes a copy of that cache, and its next token rides in the same pass as other jobs' prompts.
@@ -14,9 +14,10 @@ import torch
 
 from counterprompt.models.hf import attention
 from counterprompt.models.hf.attention import KVCache, Span
+from counterprompt.models.hf.hardware import spare_memory
 from counterprompt.models.hf.jobs import Job, Tokens, shared_length
 from counterprompt.models.hf.plain import rope_threshold
-from counterprompt.models.hf.precision import spare_memory
+from counterprompt.models.hf.precision import weight_bytes
 from counterprompt.models.protocol import Replies
 
 # Architectures in which tokens meet in attention alone. A test holds each to its plain self.
@@ -24,7 +25,7 @@ PACKABLE = frozenset(
     {"gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "olmo2", "phi3", "qwen2"}
     | {"qwen3", "smollm3"}
 )
-PASS_TOKENS = {"cpu": 256, "accelerator": 2048}
+PASS_TOKENS = 256
 WRITERS = 40  # at once; more gain little, and a killed run loses them all
 
 
@@ -44,12 +45,11 @@ _Queue = deque[tuple[Span, _Running, Tokens]]  # each span, with the job and the
 
 
 class Packed:
-    def __init__(self, network: Any, device: str) -> None:
+    def __init__(self, network: Any) -> None:
         network.set_attn_implementation(attention.NAME)
-        self.network, self._device = network, device
-        self._pass = PASS_TOKENS["cpu" if device == "cpu" else "accelerator"]
+        self.network = network
         self._last_block = [module for name, module in network.named_modules() if name.endswith(".mlp")][-1]
-        self._room = spare_memory(network, device) // _bytes_per_token(network.config)
+        self._room = spare_memory(weight_bytes(network), "cpu") // _bytes_per_token(network.config)
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Replies]:
         jobs, prompts = iter(jobs), KVCache()
@@ -75,7 +75,7 @@ class Packed:
             ready = self._read(queue) if queue else []
 
     def _admits(self, job: Job, queue: _Queue, writers: set[_Running]) -> bool:
-        if sum(len(span.tokens) for span, _, _ in queue) >= self._pass:
+        if sum(len(span.tokens) for span, _, _ in queue) >= PASS_TOKENS:
             return False
         taken = sum(writer.job.room for writer in writers)
         return not (job.room and writers) or (len(writers) < WRITERS and taken + job.room <= self._room)
@@ -83,9 +83,9 @@ class Packed:
     def _read(self, queue: _Queue) -> list[_Running]:
         """One pass over the front of the queue. Returns the jobs whose step it completed."""
         spans, ends, length = [], {}, 0
-        while queue and length < self._pass:
+        while queue and length < PASS_TOKENS:
             span, running, row = queue.popleft()
-            if (cut := self._pass - length) < len(span.tokens):
+            if (cut := PASS_TOKENS - length) < len(span.tokens):
                 queue.appendleft(
                     (replace(span, start=span.start + cut, tokens=span.tokens[cut:]), running, row)
                 )
@@ -96,16 +96,16 @@ class Packed:
             length += len(span.tokens)
         tokens = [token for span in spans for token in span.tokens]
         places = [span.start + step for span in spans for step in range(len(span.tokens))]
-        wanted = torch.tensor(list(ends), dtype=torch.long, device=self._device)
+        wanted = torch.tensor(list(ends), dtype=torch.long)
         with torch.inference_mode(), _only_for(self._last_block, wanted, length):
             output = self.network(
-                torch.tensor([tokens], device=self._device),
-                position_ids=torch.tensor([places], device=self._device),
+                torch.tensor([tokens]),
+                position_ids=torch.tensor([places]),
                 use_cache=False,
                 logits_to_keep=wanted,
                 spans=spans,
             )
-        for (running, row), logits in zip(ends.values(), output.logits[0].float().cpu(), strict=True):
+        for (running, row), logits in zip(ends.values(), output.logits[0], strict=True):
             running.logits[row] = logits
         touched = dict.fromkeys(running for running, _ in ends.values())
         return [running for running in touched if len(running.logits) == len(set(running.rows))]

@@ -1,0 +1,68 @@
+"""The device that a local model runs on, its memory, and the number format that suits it."""
+
+import platform
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+BFLOAT16 = {"avx512_bf16", "amx_bf16", "bf16", "sve_bf16"}  # the instructions' names on x86 and ARM
+LEAST_SPARE = 2**30
+
+
+def best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def hardware(device: str) -> str:
+    if device == "cuda":
+        return str(torch.cuda.get_device_name(device))
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return f"{named[1] if named else platform.machine()} ({device}, {torch.get_num_threads()} threads)"
+
+
+def fastest_precision(device: str) -> str:
+    """bfloat16 where the hardware has instructions for it. Emulated, it is many times slower than float32."""
+    if device == "cpu":
+        native = any(map(torch.cpu.get_capabilities().get, BFLOAT16)) and onednn_multiplies(torch.bfloat16)
+    else:
+        native = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bfloat16" if native else "float32"
+
+
+@cache
+def onednn_multiplies(dtype: Any) -> bool:
+    """Not every build of torch has oneDNN, and oneDNN does not take every format on every processor."""
+    try:
+        weight = torch.ops.mkldnn._reorder_linear_weight(torch.eye(4, dtype=dtype), 256)
+        inputs = torch.ones(2, 4, dtype=dtype)
+        return bool(torch.ops.mkldnn._linear_pointwise(inputs, weight, None, "none", [], "").equal(inputs))
+    except (AttributeError, RuntimeError):
+        return False
+
+
+def memory(device: str, root: Path = Path("/")) -> int:
+    """The device's bytes. A container or a cluster job may have far fewer than its machine."""
+    if device == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    limits, groups = [psutil.virtual_memory().total], root / "proc/self/cgroup"
+    listed = groups.read_text() if groups.exists() else ""
+    for version_1, own in re.findall(r"^\d+:(memory)?:/(.*)", listed, re.MULTILINE):
+        name = "memory.limit_in_bytes" if version_1 else "memory.max"
+        for group in (Path(own), *Path(own).parents):  # SLURM limits a job, and runs its steps below it
+            file = root / "sys/fs/cgroup" / version_1 / group / name
+            if file.exists() and (limit := file.read_text().strip()).isdecimal():
+                limits.append(int(limit))
+    return int(min(limits))
+
+
+def spare_memory(taken: int, device: str) -> int:
+    """Bytes for key-value caches, beside `taken` for weights. Main memory must leave room for other work."""
+    share = 0.85 if device == "cuda" else 0.55
+    return int(max(share * memory(device) - taken, LEAST_SPARE))
