@@ -27,6 +27,7 @@ static = ["static", str(files("sphinx-mathjax-offline") / "static" / "mathjax" /
 html_theme = "furo"
 html_static_path = static
 html_css_files = ["pages.css"]
+html_js_files = ["pages.js"]
 html_copy_source = html_show_copyright = html_use_index = False
 html_show_search_summary = False  # it fetches each page, which a browser refuses from disk
 

@@ -27,6 +27,9 @@ UNTRACKED = (".git", ".venv*", ".cache", ".*_cache", "site", "runs", "raw", "bui
 FORMULAS_DRAWN = """() => [...document.querySelectorAll(".math")].every(
     formula => formula.querySelector("mjx-container svg") && !formula.querySelector("[data-mjx-error]"))"""
 RIGHT_EDGES = "all => all.map(one => one.getBoundingClientRect().right)"
+WIDE_TABLES_SAY_SO = """() => [...document.querySelectorAll("article table")].every(table =>
+    table.getBoundingClientRect().right <= 391
+    || getComputedStyle(table.parentElement, "::before").content.includes("more columns"))"""
 PICTURES_LOADED = "() => [...document.images].every(image => image.naturalWidth > 0 && image.alt.length > 20)"
 
 
@@ -146,17 +149,36 @@ def test_every_page_reads_on_a_phone(site, page):
         heads = tables.get_by_text("verdict", exact=True).evaluate_all(RIGHT_EDGES)
         assert max(heads, default=0) <= 390, path.name
         verdicts += len(heads)
+        page.wait_for_function(WIDE_TABLES_SAY_SO)
     assert verdicts > 5
 
 
-def test_a_figure_opens_at_full_size(site, page):
+def test_a_figure_grows_when_it_is_tapped(site, page):
     page.set_viewport_size({"width": 390, "height": 844})
     page.goto((site / "notebooks" / f"{NOTEBOOKS[1].stem}.html").as_uri())
     assert page.locator(".cell_output img").count() == page.locator(".cell_output a > img").count()
     assert "{." not in page.inner_text("article")  # a link's attributes, left as text
-    page.locator(".cell_output img").first.click()
+    figure = page.locator(".cell_output img").first
+    figure.click()
+    assert figure.bounding_box()["width"] > 2 * 390
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.set_viewport_size({"width": 1280, "height": 720})
+    figure.click()
     page.wait_for_url("**/*.png")
     page.wait_for_function("() => document.images[0].naturalWidth > 1000")
+
+
+def test_a_search_hit_opens_at_its_match(site, page):
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto((site / "search.html").as_uri() + "?q=McNemar's test")
+    page.locator(f'#search-results a[href$="{NOTEBOOKS[1].stem}.html"]').first.click()
+    page.wait_for_function("""() => [...document.querySelectorAll(".highlighted")].some(match => {
+        const { top } = match.getBoundingClientRect();
+        return match.textContent == "McNemar" && 0 < top && top < innerHeight;
+    })""")
+    assert "s" not in page.locator(".highlighted").all_text_contents()
+    assert errors == []
 
 
 @pytest.mark.parametrize(
