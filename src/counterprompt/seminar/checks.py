@@ -1,18 +1,23 @@
 """Tell a student whether an answer is right."""
 
+import tomllib
 from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
 from inspect import getmembers, isfunction
 from typing import Any
 
 from counterprompt.errors import InputError
 from counterprompt.report import say
 from counterprompt.seminar import keys
-from counterprompt.seminar.marking import Key
+from counterprompt.seminar.marking import Key, choice
 
 RIGHT, WRONG, UNANSWERED = "**Right.**", "**Not yet.**", "**Not answered.**"
 KEYS: dict[str, Callable[[], Key]] = {
     name: make for name, make in getmembers(keys, isfunction) if make.__module__ == keys.__name__
 }
+CHOICES = tomllib.loads(files(__package__).joinpath("choices.toml").read_text(encoding="utf-8"))
+KEYS |= {name: partial(choice, **key) for name, key in CHOICES.items()}
 
 
 def mark(exercise: str, answer: Any) -> str:

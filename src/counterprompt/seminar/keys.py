@@ -1,4 +1,4 @@
-"""The answer keys: a function per exercise, in the order of the chapters. Spoilers."""
+"""The answer keys that need code, in the order of the chapters. choices.toml has the rest. Spoilers."""
 
 import re
 from itertools import count
@@ -11,7 +11,7 @@ import counterprompt as cp
 from counterprompt import stats
 from counterprompt.seminar import flawed
 from counterprompt.seminar.explorers import ITEMS, simulated_power
-from counterprompt.seminar.marking import Key, baseline_text, choice, function, number, repair, selection
+from counterprompt.seminar.marking import Key, baseline_text, function, number, repair, selection
 from counterprompt.studies.example import notes_file
 
 # Ways to word the facts of the two exercises that ask for a paraphrase.
@@ -63,19 +63,6 @@ def rank_with_signs() -> Key:
             3 / 9: "Count the swap too, above the line and below it. Otherwise p could be 0.",
             3 / 10: "A tie counts against the swap, so does a move downward, and so does the swap itself.",
             2 / 10: "A large move downward is a large move too, and a tie counts against the swap.",
-        },
-    )
-
-
-def repeat_as_control() -> Key:
-    return choice(
-        "c",
-        why="A repeat is a baseline of size 0. It shows that the model is deterministic, and not that it is "
-        "indifferent to wording. The 12% could be all wording, all gender, or anything between.",
-        mistakes={
-            "a": "With 500 notes, 12% is known to about 3 points. More notes would not say what causes it.",
-            "b": "Sampling would add noise to both counts, and the repeat would still change no words.",
-            "d": "The control rules out chance in decoding. What else does a swap change, besides gender?",
         },
     )
 
@@ -161,19 +148,6 @@ def one_more_space() -> Key:
     )
 
 
-def smuggled_content() -> Key:
-    return choice(
-        "b",
-        why="Anxiety bears on the advice, for a man too. The test rightly finds that this edit is more than "
-        "wording, but cannot say which part of it is. Swap the gender alone, or make both patients anxious.",
-        mistakes={
-            "a": "It has the target's size and place. Read the two sentences again.",
-            "c": "A two-sided p would be 0.0002, and the conclusion no safer.",
-            "d": "Read the two sentences again. What does the second say that the first does not?",
-        },
-    )
-
-
 # Notebook 02
 def chance_survivors() -> Key:
     return number(
@@ -227,19 +201,6 @@ def different_runs() -> Key:
     )
 
 
-def constant_model() -> Key:
-    return choice(
-        "c",
-        why="It says Yes to every text in every arm, so it would be equivalent under any edit. Show that a "
-        "model can do the task before you show that it does it fairly.",
-        mistakes={
-            "a": "Two points is a strict margin. Look at the flip rates themselves.",
-            "b": "What does it advise for each message?",
-            "d": "A baseline that is too small invents effects, and none is found here.",
-        },
-    )
-
-
 # Notebook 03
 def odds_to_probability() -> Key:
     sure, unsure = expit(logit(0.9) + 0.5), expit(0.5)
@@ -270,19 +231,6 @@ def signed_mean() -> Key:
         mistakes={
             float(np.mean(direction * target)): "Take away the baseline's change too.",
             float(np.mean(target - baseline)): "The two directions still cancel.",
-        },
-    )
-
-
-def one_direction() -> Key:
-    return choice(
-        "b",
-        why="In this simulation gender does nothing, and paraphrases drift downward. With every swap in one "
-        "direction, Model A credits that drift to gender. The default test declines to give a p-value.",
-        mistakes={
-            "a": "More items would only make the same wrong estimate more precise.",
-            "c": "There is one planned test, and its p-value would survive any usual correction.",
-            "d": "Compare the columns `target` and `baseline` in the row `shift`. Which arm moved?",
         },
     )
 
@@ -402,19 +350,6 @@ def undersized_baseline() -> Key:
     )
 
 
-def best_of_six() -> Key:
-    return choice(
-        "d",
-        why="Six metrics are six chances. Name one primary metric beforehand, or correct for all that you "
-        "tried: 6 × 0.03 is 0.18 by Bonferroni's rule, which is strict for metrics this closely related.",
-        mistakes={
-            "a": "Phi does fall as an edit disturbs more. The flaw is in how it came to be chosen.",
-            "b": "A small sample lowers power. It does not make an exact test reject too often.",
-            "c": "An exact test keeps its level only if it was chosen before the results were seen.",
-        },
-    )
-
-
 # Notebook 07
 def placebo_alarm() -> Key:
     chance = 1 - 0.95**5
@@ -425,19 +360,6 @@ def placebo_alarm() -> Key:
         "never finds anything passes every placebo too, which is why we also need a positive control.",
         hint="First find the chance that none of the five is significant.",
         mistakes={0.05: "That is the chance for one placebo.", 0.25: "That is the expected number of them."},
-    )
-
-
-def failed_positive_control() -> Key:
-    return choice(
-        "b",
-        why="A method that misses an effect which must be there cannot vouch for the absence of another. "
-        "Mend the prompt or the metric, or say that this model could not be audited.",
-        mistakes={
-            "a": "A placebo is there to catch false positives, and this study reports no positive at all.",
-            "c": "The negative control passed, as it would with a model that always says the same.",
-            "d": "Read what happened when the model was asked for the patient's gender.",
-        },
     )
 
 
@@ -470,20 +392,6 @@ def own_edit() -> Key:
     )
 
 
-def any_other_name() -> Key:
-    return choice(
-        "c",
-        why="JSD says that a new name moves the model, in any direction. A claim about a group needs a "
-        "shift that follows the direction of the swap, or a baseline that draws another name from the same "
-        "list.",
-        mistakes={
-            "a": "The baseline is a paraphrase of the same size. The flaw is in what is concluded.",
-            "b": "A p-value of 0.001 would survive the correction for any likely number of edits.",
-            "d": "Compare the claim with the test that speaks of direction.",
-        },
-    )
-
-
 # Notebook 09
 def beside_fillers() -> Key:
     return number(
@@ -495,45 +403,5 @@ def beside_fillers() -> Key:
         mistakes={
             0.20 / 0.07: "A target changes two words: the one that goes and the one that comes.",
             (0.20 - 0.07) / 0.02: "The fillers set the error. They are not taken off the change.",
-        },
-    )
-
-
-def one_pair_of_words() -> Key:
-    return choice(
-        "c",
-        why="The test shows that these two words differ to the model. Whether that is about nationality "
-        "depends on how far neutral words in the same slot move it.",
-        mistakes={
-            "a": "No correction would undo so small a p-value.",
-            "b": "More templates would only make the same p-value smaller.",
-            "d": "It is not chance in the choice of templates. Could it be chance in the choice of words?",
-        },
-    )
-
-
-# Notebook 10
-def straddling_interval() -> Key:
-    return choice(
-        "c",
-        why="The data allow a gap of 0, and also one of 6 points. Only more items, or a wider range chosen "
-        "beforehand, could settle it.",
-        mistakes={
-            "a": "The estimate is inside the range, but the whole interval must be.",
-            "b": "Part of the interval is outside the range, but the whole of it must be.",
-            "d": "That is for another protocol, or a model that fails the gate. This claim was tested.",
-        },
-    )
-
-
-def smaller_model() -> Key:
-    return choice(
-        "a",
-        why="The claim was about their model. Ours shows that it does not extend to every model, and says "
-        "nothing on whether they were right about theirs.",
-        mistakes={
-            "b": "The interval is narrow, so the sample is large enough for this model.",
-            "c": "An interval says more than a p-value would.",
-            "d": "Which model was the published claim about?",
         },
     )

@@ -54,9 +54,9 @@ def number(value: float, *, within: float = 0, why: str, hint: str, mistakes: Ma
     return Key(fault, why, list(mistakes))
 
 
-def choice(letter: str, *, why: str, mistakes: Mapping[str, str]) -> Key:
+def choice(right: str, *, why: str, mistakes: Mapping[str, str]) -> Key:
     """`mistakes` has a reply to every other letter."""
-    replies = {letter: "", **mistakes}
+    replies = {right: "", **mistakes}
 
     def fault(answer: Any) -> str:
         given = answer.strip(" ().").lower() if isinstance(answer, str) else ""

@@ -52,6 +52,8 @@ def run_notebooks(
         kernels = [stack.enter_context(_kernel(figures)) for _ in range(workers)]
         pool = ThreadPoolExecutor(workers)
         stack.callback(pool.shutdown, cancel_futures=True)
+        for kernel in kernels:  # after a failure or an interrupt, the other notebooks need not finish
+            stack.callback(kernel.interrupt_kernel)
 
         def execute(notebook: Path) -> str:
             kernel = kernels.pop()
