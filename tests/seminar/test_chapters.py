@@ -199,7 +199,8 @@ def test_an_unknown_exercise():
 )
 def test_mending_a_flaw_reverses_the_finding(audit, sound, found_at_first):
     tables = audit(), audit().groupby("item").filter(sound)
-    found = [cp.compare(table).table.loc["jsd", "p_value"] <= 0.05 for table in tables]
+    # The paper's method, since the default one allows for a baseline that is too small.
+    found = [cp.compare(table, "paper").table.loc["jsd", "p_value"] <= 0.05 for table in tables]
     assert found == [found_at_first, not found_at_first]
 
 
