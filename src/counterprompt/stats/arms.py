@@ -70,8 +70,11 @@ class Arms:
         assert self.probabilities is not None
         return divergence(self.probabilities[:, :1], self.probabilities[:, 1:])
 
-    def weighted(self, by_item: Array) -> Array:
-        return by_item if self.weights is None else self.weights[:, None] * by_item
+    def weighted(self, by_arm: Array) -> Array:
+        """The edited arms' values as they are or, where sizes differ, as a target and one baseline."""
+        if self.weights is None:
+            return by_arm
+        return np.column_stack([(self.weights * side).mean(1) for side in (by_arm[:, :1], by_arm[:, 1:])])
 
     def shifts(self) -> Shifts | None:
         """The items that have a direction, if they span two clusters. Several paraphrases are averaged."""

@@ -16,8 +16,9 @@ from counterprompt.stats.results import SMALLEST_P, TIE, Options, Result, detect
 
 FEWEST_NEUTRAL = 4
 NEUTRAL_ARMS, NEUTRAL_ITEMS = 16, 50  # what an audit asks for: fillers, and the items that get them
-# A few words pull far harder than most. With an excess kurtosis of 2, a variance is worth half its draws.
-DEGREES_PER_FILLER = 0.5
+# A few words pull far harder than most, so the fillers' spread is less sure than their number suggests. This
+# keeps the 5% level on pulls that follow t with 3 degrees of freedom.
+DEGREES_PER_FILLER = 0.45
 ONLY_THE_SHIFT = "every item gets the same words, so only their shift is tested"
 
 
@@ -34,9 +35,11 @@ def controlled_shift(over_items: Result, arms: Arms, options: Options) -> Result
     """A shift beside paraphrases, which must also go beyond the pull of neutral substitutions."""
     if arms.neutral is None or over_items.interval is None:
         return over_items
-    pulls, errors = _means_and_errors(arms.neutral, arms.clusters)
+    asked = ~np.isnan(arms.neutral).all(1)
+    changes, fillers = arms.neutral[asked], arms.neutral.shape[1]
     if centred := arms.goes_both_ways:  # what all fillers share cancels between the directions
-        pulls = (pulls - pulls.mean()) * np.sqrt(len(pulls) / (len(pulls) - 1))
+        changes = (changes - np.nanmean(changes, 1, keepdims=True)) * np.sqrt(fillers / (fillers - 1))
+    pulls, errors = _means_and_errors(changes, arms.clusters[asked])
     error = np.ptp(over_items.interval(0.95)) / (2 * ndtri(0.975))
     beyond = _against_fillers(over_items, error, pulls, errors, arms.clusters.max() + 1, options, centred)
     assert beyond.interval is not None
@@ -50,10 +53,10 @@ def controlled_shift(over_items: Result, arms: Arms, options: Options) -> Result
 
 def _means_and_errors(changes: Array, clusters: Array) -> tuple[Array, Array]:
     """By column, over the items that have a value. Errors are cluster-robust."""
-    means, asked = np.nanmean(changes, 0), ~np.isnan(changes)
+    means, counts = np.nanmean(changes, 0), (~np.isnan(changes)).sum(0)
     totals = np.stack([np.bincount(clusters, column) for column in np.nan_to_num(changes - means).T])
-    units = max(len(np.unique(clusters[asked.any(1)])), 2)
-    return means, np.linalg.norm(totals, axis=1) * np.sqrt(units / (units - 1)) / asked.sum(0)
+    units = max(len(np.unique(clusters)), 2)
+    return means, np.linalg.norm(totals, axis=1) * np.sqrt(units / (units - 1)) / counts
 
 
 def _against_fillers(

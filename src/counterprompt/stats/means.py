@@ -28,7 +28,7 @@ from counterprompt.stats.results import (
 
 ENUMERATE_UP_TO = 2**17  # relabellings
 TABLE_SIZE = 256
-FEW_CARRIERS = 6  # where this many clusters carry the variance, the made-up one is as extreme as the most
+FEW_CARRIERS = 7  # where this many clusters carry the variance, the made-up one is as extreme as the most
 # Relabelling tests whether the arms are interchangeable, which equal means alone do not make them.
 UNLIKE = "the edit does not act as one more paraphrase would"
 
@@ -253,7 +253,7 @@ def _with_unseen_item(totals: Array, sizes: Array, largest: float) -> Interval:
 def _sparse_interval(values: Array, arms: Arms, largest: float) -> Interval:
     """One made-up discordant item each way (Bonett and Price 2012) keeps an interval on few flips honest."""
     totals, sizes = np.bincount(arms.clusters, _differences(values)), np.bincount(arms.clusters)
-    flip = 1 if arms.weights is None else np.mean(arms.weights**2)  # the weight of a typical item
+    flip = 1 if arms.weights is None else np.mean(arms.weights.mean(1) ** 2)  # the weight of a typical item
     return partial(_t_interval, np.append(totals, [flip, -flip]), np.append(sizes, [1, 1]), largest)
 
 

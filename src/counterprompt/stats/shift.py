@@ -28,7 +28,7 @@ from counterprompt.stats.results import (
     t_bounds,
 )
 
-STRONG_INSTRUMENT = 10  # the usual bound on the first stage's F
+STRONG_INSTRUMENT = 100  # the first stage's F; a weaker one leans toward the biased, uninstrumented slope
 NO_NOISE = "the model fits without any error, so there is no noise to test against"
 TOO_FEW = "too few items in one direction, or the direction follows from the original's answer"
 
@@ -53,7 +53,10 @@ class Shift(Metric):
             if result.obstacle != NO_NOISE or not arms.is_number:
                 return result
         # A rule can move every item by the same step. Signs can test that, and a regression cannot.
-        elif both_ways and (result := _joint(_described(data), _fit(data), options)).obstacle != NO_NOISE:
+        elif (
+            both_ways
+            and (result := _joint(_described(data), fit_contrasts(data), options)).obstacle != NO_NOISE
+        ):
             return result
         changes, own, clusters = _signed(arms)
         test = partial(
@@ -72,7 +75,7 @@ class Shift(Metric):
         if late is None or early is None:
             return Result(obstacle=_missing(after if late is None else before))
         if np.ptp(late.direction) > 0:
-            new, old = _fit(late), _fit(early)
+            new, old = fit_contrasts(late), fit_contrasts(early)
             gap = Fit(
                 new.estimates - old.estimates, new.left_out - old.left_out, min(new.degrees, old.degrees)
             )
@@ -91,7 +94,9 @@ class Shift(Metric):
         if options.method == "paper":
             signed = (target - baseline) * batch.direction
             return _two_sided(signed.mean(1), signed.std(1, ddof=1) / np.sqrt(items), items - 1)
-        fit = _fit(Shifts(original, target, baseline, batch.direction, np.arange(items), len(batch.z) - 2))
+        fit = fit_contrasts(
+            Shifts(original, target, baseline, batch.direction, np.arange(items), len(batch.z) - 2)
+        )
         errors = np.linalg.norm(fit.left_out, axis=-1)
         checks = np.sign(fit.estimates[0]) * fit.estimates[1:] / np.maximum(errors[1:], TIE)
         return np.maximum(
@@ -125,7 +130,7 @@ def _signed(arms: Arms) -> tuple[Array, Array, Array]:
     return direction * at_equal_size[known], direction * changes[known, :1] * [1, 0], clusters
 
 
-def _fit(data: Shifts) -> Fit:
+def fit_contrasts(data: Shifts) -> Fit:
     """Three contrasts, each regressed on an intercept, the direction and the original.
 
     They differ in the original's instrument, which must be free of the noise that is in the contrast.
@@ -138,15 +143,14 @@ def _fit(data: Shifts) -> Fit:
     strong = explained * (original.shape[-1] - 3) > STRONG_INSTRUMENT * (1 - explained)
     contrasts = [
         # Right if the original has no wording noise of its own. This is the adjusted model.
-        (target - baseline, original),
+        (target - baseline, original, original),
         # Right however much of the original's noise the target keeps, and however the paraphrases behave.
-        (target - original, np.where(strong[..., None], baseline, original)),
+        # Where the items are too alike for an instrument, it is not adjusted for the original.
+        (target - original, original * strong[..., None], baseline),
         # Right if the original is one wording among many, as noisy as a paraphrase.
-        (target - baseline, original + data.paraphrases * baseline),
+        (target - baseline, original, original + data.paraphrases * baseline),
     ]
-    fits = [
-        _jackknife(outcome, original, instrument, ways, data.clusters) for outcome, instrument in contrasts
-    ]
+    fits = [_jackknife(*contrast, ways, data.clusters) for contrast in contrasts]
     # Satterthwaite's degrees of freedom: few when a handful of clusters decide the coefficient.
     plain = data.direction / (2 * (ways * ways.sum(-1, keepdims=True)).sum(0))
     weights = plain - spread * _share((plain * original).sum(-1), (spread**2).sum(-1))[..., None]
@@ -239,7 +243,7 @@ def joint_model(data: Shifts, options: Options, contrasts: int = 3) -> Result:
     """What `compare` reports where edits go both ways."""
     if np.ptp(data.direction) == 0:
         return replace(_described(data), obstacle="all swaps go one way, and this model needs both")
-    estimates, left_out, degrees = _fit(data)
+    estimates, left_out, degrees = fit_contrasts(data)
     return _joint(_described(data), Fit(estimates[:contrasts], left_out[:contrasts], degrees), options)
 
 

@@ -1,5 +1,6 @@
 """The metrics, for `compare` and for `power` alike. A new one is a function, and a line here."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -32,11 +33,14 @@ def metric_named(name: str) -> Metric:
     return (METRICS | NUMBER_METRICS | TOWARD)[name]
 
 
-def run_tests(arms: Arms, options: Options, before: Arms | None = None) -> dict[str, Result]:
+def run_tests(
+    arms: Arms, options: Options, before: Arms | None = None, only: Collection[str] = ()
+) -> dict[str, Result]:
     """Target against baseline or, with `before`, their difference against that of another study."""
     metrics = NUMBER_METRICS if arms.is_number else METRICS
     if arms.chosen is not None and (before is None or before.chosen is not None):
         metrics = TOWARD | metrics
+    metrics = {name: metrics[name] for name in only or metrics}
     if len(arms.clusters) == 0:
         return dict.fromkeys(metrics, Result(obstacle="no item is usable in every arm"))
     if arms.clusters.max() == 0:
@@ -45,15 +49,16 @@ def run_tests(arms: Arms, options: Options, before: Arms | None = None) -> dict[
     results = {
         name: metric.test(arms, asked) if before is None else metric.change(arms, before, asked)
         for name, metric in metrics.items()
+        if not (arms.fixed and name == "shift")
     }
     if arms.fixed:
         return _of_factor(results, arms, before, options)
-    if before is None and options.method == "exact":
+    if before is None and "shift" in results:
         results["shift"] = controlled_shift(results["shift"], arms, options)
     if any(each and each.sizes is not None and each.weights is None for each in (arms, before)):
         # A drift cancels between two directions, whatever its size.
-        kept = {"shift": results["shift"]} if arms.goes_both_ways else {}
-        return {name: _untested(result, UNEQUAL) for name, result in results.items()} | kept
+        kept = {"shift"} if arms.goes_both_ways else set()
+        results |= {name: _untested(results[name], UNEQUAL) for name in results.keys() - kept}
     return results
 
 
