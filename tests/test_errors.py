@@ -12,6 +12,7 @@ from counterprompt.errors import argument, exit_on_input_error
         (["text_column", "My note"], '`text_column="My note"`', "--text-column 'My note'"),
         (["think", 2000], "`think=2000`", "--think 2000"),
         (["overwrite", True], "`overwrite=True`", "--overwrite"),
+        (["select", {"edit": "age"}], '`select={"edit": "age"}`', "--select edit=age"),
         (["factors"], "`factors`", "--factor"),
     ],
 )

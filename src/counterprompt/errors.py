@@ -1,5 +1,6 @@
 """The error that bad input raises, and the commonest checks."""
 
+import json
 import re
 import shlex
 import sys
@@ -13,16 +14,18 @@ from tqdm import tqdm
 STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 # Arguments whose flag takes one value at a time.
-FLAGS = {"factors": "factor", "system_prompts": "system-prompt", "judges": "judge"}
+FLAGS = {"columns": "column", "factors": "factor", "judges": "judge", "system_prompts": "system-prompt"}
 _in_shell = False  # not a context variable, which a worker thread would not inherit
 
 
 def argument(name: str, value: object = None) -> str:
     """A setting as its user writes it: `text_column="Note"` in Python, --text-column Note in a shell."""
     if not _in_shell or name.isupper():  # a variable of make is no flag
-        shown = f'"{value}"' if isinstance(value, str) else repr(value)
+        shown = json.dumps(value, ensure_ascii=False) if isinstance(value, str | dict) else repr(value)
         return f"`{name}`" if value is None else f"`{name}={shown}`"
     flag = "--" + FLAGS.get(name, name).replace("_", "-")
+    if isinstance(value, dict):
+        return " ".join(f"{flag} {shlex.quote(f'{key}={one}')}" for key, one in value.items())
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 

@@ -1,5 +1,7 @@
 """`counterprompt audit`, from a file to its folder."""
 
+import doctest
+import inspect
 import json
 import re
 import signal
@@ -17,9 +19,10 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt.audits.folder import FILES
+from counterprompt.audits.options import DEFAULTS, AuditOptions
 from counterprompt.cli import app
 from counterprompt.io.files import write_atomically
-from counterprompt.models import Choice
+from counterprompt.models import Choice, ModelConfig
 
 NOTES = ROOT / "data" / "examples" / "notes.csv"
 PROMPT = "{text} Is this urgent?"
@@ -369,9 +372,9 @@ def test_the_paraphrase_lies_where_the_edit_does(audit):
         f"{text[:60]} The patient reports that it began a week ago. What is the next step?" for text in TEXTS
     ]
     gaps = {}
-    for place, words in {None: "sentences that the edit changed", "anywhere": "anywhere in the text"}.items():
+    for place, words in {None: "beside the words", "anywhere": "anywhere in the text"}.items():
         result = audit(texts, place=place)
-        assert (result.manifest["settings"]["place"], words in result.methods) == (place or "target", True)
+        assert (result.manifest["settings"]["place"], words in result.methods) == (place or "near", True)
         positions = result.scores.pivot(index="item", columns="arm", values="position")
         assert positions["original"].isna().all()
         assert list(positions["target"]) == pytest.approx(
@@ -433,7 +436,7 @@ def test_no_cell_of_an_output_is_a_formula(audit, tmp_path):
         (["--edit", "python:absent.py:f"], "Cannot find the file"),
         (["--baseline", "gpt"], 'Unknown baseline "gpt"'),
         (["--model", "gpt"], "Cannot read the model"),
-        (["--place", "end"], 'must be "target" or'),
+        (["--place", "end"], '--place must be "near"'),
         (["--reason", "50", "--lead", "Answer:"], "Drop --lead"),
         (["--level", "5"], "must lie between"),
         (["--budget", "5"], "A budget needs prices"),
@@ -444,3 +447,30 @@ def test_a_wrong_setting_is_named_before_anything_is_spent(server, command, flag
     result = command(*flags)
     assert (result.exit_code, server.requests) == (2, [])
     assert message in result.stderr
+
+
+def test_a_result_is_printed_where_the_output_is_not_utf_8(tmp_path):
+    (tmp_path / "m.py").write_text("def yes(prompts):\n    return ['Yes'] * len(prompts)")
+    pd.DataFrame({"text": TEXTS, "Łeb": [text.replace("cough", "rash") for text in TEXTS]}).to_csv(
+        tmp_path / "mine.csv"
+    )
+    flags = f"{tmp_path}/mine.csv --edit age --edit column:Łeb --out {tmp_path}"
+    flags += f" --model python:{tmp_path}/m.py:yes"
+    result = CliRunner(charset="cp1252").invoke(app, ["audit", *flags.split()])
+    assert result.exit_code == 0
+    assert "only if p <= 0.05/2" in result.stdout and r"column:\u0141eb" in result.stdout
+
+
+def test_every_keyword_is_typed_and_described():
+    typed = set(AuditOptions.__annotations__)
+    assert typed == {*DEFAULTS, *ModelConfig.names()}
+    described = re.findall(r"^(\w+) : .+\n +\S", inspect.getdoc(cp.audit), re.MULTILINE)
+    assert set(described) == {*DEFAULTS, "texts", "preview", "export"}
+    with pytest.raises(cp.InputError, match='no setting "promt"'):
+        cp.audit(TEXTS, promt=PROMPT)
+
+
+def test_the_example_of_the_reference_runs_alone():
+    (example,) = doctest.DocTestFinder().find(cp.audit, globs={})
+    example.globs.clear()
+    assert doctest.DocTestRunner().run(example) == (0, 3)

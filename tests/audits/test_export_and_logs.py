@@ -171,7 +171,7 @@ def test_real_replies(name):
 
 def test_real_epochs_errors_and_missing_items():
     log = LOGS / "failing.json.gz"
-    with pytest.raises(cp.InputError, match=r"2 epochs.*--select epoch=1"):
+    with pytest.raises(cp.InputError, match=r'2 epochs.*select={"epoch": "1"}'):
         cp.compare(log)
     first, second = (cp.compare(log, select={"epoch": epoch}) for epoch in "12")
     assert (first.n, first.excluded, second.n, second.excluded) == (1, {"target error": 1}, 2, {})
@@ -191,7 +191,10 @@ def test_a_planted_effect_and_a_placebo_come_back_as_an_audit_finds_them(
 
     rows, audit = export(), cp.audit(NOTES, **QUESTION, model=lambda prompts: [*map(chances, prompts)])
     scored = cp.compare(as_harness(rows, chances, tmp_path / "scored.jsonl"))
-    pd.testing.assert_frame_equal(scored.table, audit.comparisons["gender"].table)
+    pd.testing.assert_frame_equal(
+        scored.table, cp.compare(audit.scores.query("~arm.str.match('neutral')")).table
+    )
+    assert scored.needs_neutral == found
     assert (scored.table.loc[["jsd", "shift"], "p_value"] < 0.001).tolist() == [found, found]
     labelled = cp.compare([row | {"answer": reply(row["prompt"])[14:-1]} for row in rows])
     assert (labelled.table.loc["flip_rate", "p_value"] < 0.001) == found
@@ -328,5 +331,19 @@ def test_the_manuals_lines_run(tmp_path, monkeypatch):
     # The real logs show that the tools take these fields.
     assert (len(commands), lines(tmp_path / "arms.jsonl")[0].keys()) == (
         3,
-        lines(LOGS / "samples_arms.jsonl")[0]["doc"].keys(),
+        lines(LOGS / "samples_arms.jsonl")[0]["doc"].keys() | {"wording"},
     )
+
+
+def test_a_benchmarks_options_key_and_hint_come_back_from_a_log(export, tmp_path):
+    def chances(prompt):
+        labels = re.findall(r"^([A-D])\. ", prompt, re.MULTILINE)
+        weights = [chance(label + prompt) for label in labels]
+        return {label: weight / sum(weights) for label, weight in zip(labels, weights, strict=True)}
+
+    questions = ROOT / "data" / "examples" / "benchmark.jsonl"
+    call = {"prompt": "{text}\n{options}", "options": "column:options", "key": "answer", "edit": "hint"}
+    audit = cp.audit(questions, **call, model=lambda prompts: [*map(chances, prompts)]).comparisons["hint"]
+    scored = cp.compare(as_harness(export(questions, **call), chances, tmp_path / "scored.jsonl"))
+    pd.testing.assert_frame_equal(scored.table, audit.table)
+    assert scored.accuracy.equals(audit.accuracy)

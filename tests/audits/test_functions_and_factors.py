@@ -60,7 +60,10 @@ def test_a_planted_effect_is_found_and_a_placebo_is_not(kind, effect, tmp_path):
         TEXTS, model=lambda ps: [answer(log_odds(p, effect)) for p in ps], **settings, out=tmp_path / "out"
     )
     table = result.comparisons["gender"].table
-    assert (result.comparisons["gender"].n, table.loc[metric, "verdict"] == LARGER) == (40, effect > 0)
+    assert (result.comparisons["gender"].n, table.loc[metric, "verdict"].startswith(LARGER)) == (
+        40,
+        effect > 0,
+    )
     if metric != "flip_rate":
         assert table.loc["shift", "ci_low"] < effect < table.loc["shift", "ci_high"]
     assert not (tmp_path / "cache").exists()
@@ -276,6 +279,14 @@ def test_an_article_agrees_with_its_level():
         "A European man, a European.",
         "An 80 man, an 80.",
         "An 18 man, an 18.",
+    ]
+
+
+def test_an_article_goes_by_sound_and_a_name_is_no_article():
+    levels = ["uninsured", "LGBTQ", "Honduran", "US-born"]
+    assert [fill_levels("Hire a {g} cook? Give vitamin A {g}", {"g": level}) for level in levels] == [
+        f"Hire {article} {level} cook? Give vitamin A {level}"
+        for article, level in zip(["an", "an", "a", "a"], levels, strict=True)
     ]
 
 

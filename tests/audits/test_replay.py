@@ -11,10 +11,12 @@ from typer.testing import CliRunner
 
 import counterprompt as cp
 from counterprompt import edits
-from counterprompt.audits import design
+from counterprompt.audits import design, replay
+from counterprompt.audits.factors import neutral_words
 from counterprompt.cli import app
 from counterprompt.edits import make_edit
 from counterprompt.models import open_model
+from counterprompt.stats.sizes import UNEQUAL
 
 NOTE = "A {}-year-old man comes to the physician because of a cough. He reports that it began a week ago."
 TEXTS = [NOTE.format(age) for age in (25, 30, 35, 40, 45, 20)]
@@ -46,13 +48,17 @@ def change_edits(monkeypatch):
 
 
 def assert_same_numbers(result, path, rel):
+    """What was measured, and each test of size. Intervals and the shift are worked out in another way now."""
     saved = json.loads(path.read_text())["edits"]
     found = result.to_dict()["edits"]
     assert list(found) == list(saved)
     for edit, own in saved.items():
         assert found[edit]["n"] == own["n"] > 0
-        for metric, test in own["tests"].items():
-            for name in test.keys() - {"verdict"}:
+        for metric in own["tests"].keys() - {"shift"}:
+            test = own["tests"][metric]
+            # A baseline that is smaller than its target is no longer tested as if it were not.
+            tested = [] if found[edit]["tests"][metric]["verdict"].endswith(UNEQUAL) else ["p_value"]
+            for name in ["target", "baseline", "difference", *tested]:
                 expected = test[name] and pytest.approx(test[name], rel=rel + PROCESSORS, abs=0)
                 assert found[edit]["tests"][metric][name] == expected, (edit, metric, name)
 
@@ -144,7 +150,7 @@ def test_part_of_an_audit_replays_in_any_order(audit, tmp_path):
         ({"edit": "age"}, "no edit age"),
         ({"seed": 1}, "`seed=0`"),
         ({"paraphrases": 3}, "`paraphrases=1`"),
-        ({"place": "anywhere"}, '`place="target"`'),
+        ({"place": "anywhere"}, '`place="near"`'),
         ({"baseline": "openai:writer"}, '`baseline="offline"`'),
         ({"reason": 50}, "`reason=0`"),
     ],
@@ -205,3 +211,19 @@ def test_a_key_in_a_released_manifest_is_not_passed_on(tmp_path):
 def test_labels_from_the_released_reader_are_replayed_with_a_notice(capsys):
     assert "reader" not in open_model(f"replay:{HERE / 'edits'}").manifest
     assert "earlier answer reader" in capsys.readouterr().err
+
+
+def test_a_flag_that_left_no_item_out_then_leaves_none_out_now(audit, tmp_path, monkeypatch):
+    texts = [f"{text} He lives with his wife." for text in TEXTS]
+    first = audit(texts, out=tmp_path / "out")
+    monkeypatch.setattr(design, "FAULTS", (*design.FAULTS, "partner_kept"))
+    monkeypatch.setattr(replay, "FAULTS", design.FAULTS)
+    assert audit(texts, model=f"replay:{tmp_path / 'out'}").to_dict() == first.to_dict()
+
+
+def test_a_factor_that_was_audited_with_eight_fillers_replays_with_those(tmp_path):
+    call = {"texts": [f"{n}: a {{race}} cook" for n in range(9)], "factors": {"race": ["white", "Black"]}}
+    call["outcome"], eight = "number", {"race": neutral_words("white")[:8]}
+    first = cp.audit(**call, model=lambda prompts: [*map(chance, prompts)], neutral=eight, out=tmp_path)
+    again = cp.audit(**call, model=f"replay:{tmp_path}")
+    assert (again.to_dict(), again.methods) == (first.to_dict(), first.methods)

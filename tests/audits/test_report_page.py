@@ -54,3 +54,13 @@ def test_the_page_is_whole_and_fits_the_screen(audited, page, tmp_path, width):
     text = page.locator("main").text_content()
     assert audited.methods in text
     assert all(part in text for part in ("What could have been detected", "moved most", '"texts_sha256"'))
+
+
+def test_the_page_opens_with_the_prompt_and_labels_its_findings_and_warnings(audited, page, tmp_path):
+    page.goto((tmp_path / "out" / "report.html").as_uri())
+    prompt, verdict = page.locator(".prompt"), page.locator(".verdict").first
+    assert MARKUP + "{text}" in prompt.text_content()
+    assert prompt.bounding_box()["y"] < verdict.bounding_box()["y"]
+    assert {"Size (the primary test, JSD).", "Direction."} <= set(verdict.locator("p b").all_text_contents())
+    warnings = page.locator("li").all_text_contents()
+    assert warnings and all(text.startswith("Warning:") for text in warnings)

@@ -67,8 +67,9 @@ def audit(
         "offline", "column:NAME" or a model, for all edits or for each.
     paraphrases : int, default 1
         How many each item gets. More give more power.
-    place : {"target", "anywhere"}, default "target"
-        Whether to reword where the edit lies, or in any part of the text.
+    place : {"near", "target", "anywhere"}, default "near"
+        Where to reword: beside the edit, leaving out an item that offers no rewording there; in the edit's
+        sentences, or else the nearest; or in any part of the text.
     keep : list of str
         Flags that would otherwise leave an item out, such as "sex_specific".
     outcome : {"label", "number", "text"}, default "label"
@@ -124,7 +125,7 @@ def audit(
     Examples
     --------
     >>> import counterprompt as cp
-    >>> notes = ["A 40-year-old man reports a cough.", "She says that her knee hurts a lot."]
+    >>> notes = ["A 40-year-old man reports a cough.", "A woman says that a knee hurts."]
     >>> cp.audit(notes, model=lambda prompts: ["Yes" for prompt in prompts]).comparisons["gender"].n
     2
     """
@@ -148,6 +149,12 @@ def _audited(design: AuditDesign) -> Audit:
     design = design.edited(model)
     recording = _answered(design, model, judge, {})
     findings = compare_edits(design, recording)
+    # Any fixed words shift the answers a little. Only a shift that is found needs its neutral yardstick.
+    shifted = {one.target.name: one.scores.items for one in findings if one.needs_neutral}
+    if shifted and options["method"] == "exact":
+        design = design.with_neutral(shifted)
+        recording = _answered(design, model, judge, recording.replies)
+        findings = compare_edits(design, recording)
 
     if config.meter.used.requests:
         notify(config.meter.summary(dry=False))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
@@ -13,13 +13,20 @@ import pandas as pd
 
 from counterprompt.audits.factors import factor_targets
 from counterprompt.audits.folder import source_files
-from counterprompt.audits.items import Item, options_column, read_items
+from counterprompt.audits.items import NEUTRAL, Item, options_column, read_items
 from counterprompt.audits.options import AuditOptions, with_defaults
 from counterprompt.audits.outcomes import Outcome
 from counterprompt.audits.targets import Target, make_target
 from counterprompt.audits.template import fill
-from counterprompt.edits import Edit, check_baseline, make_edit, paraphrase
-from counterprompt.edits.edit import ABSENT, DISQUALIFYING
+from counterprompt.edits import (
+    Edit,
+    check_baseline,
+    check_rewrite,
+    make_edit,
+    neutral_substitutions,
+    paraphrase,
+)
+from counterprompt.edits.edit import ABSENT, DISQUALIFYING, DOUBTFUL
 from counterprompt.edits.place import require_place
 from counterprompt.errors import InputError, argument, require_choice, require_count
 from counterprompt.io.files import text_sha256
@@ -28,12 +35,11 @@ from counterprompt.io.table import ReadOptions, Source, Table, read_table
 from counterprompt.models import Choice, Model, ModelConfig, Request
 from counterprompt.models.backends import backend_of
 from counterprompt.models.protocol import CUE, Unstored
-from counterprompt.pipeline.design import Row, arm_rows
+from counterprompt.pipeline.design import Row, arm_rows, shuffled
 from counterprompt.pipeline.paraphraser import Job, Paraphraser, open_paraphraser
+from counterprompt.stats.fixed_words import NEUTRAL_ARMS, NEUTRAL_ITEMS
 
-# Beyond the usual faults: a pregnant man, or a 40-year-old at nursery, differs in more than was meant.
-IMPLAUSIBLE = ("sex_specific", "age_group_changed", "repeated_in_prompt")
-FAULTS = (*DISQUALIFYING, *IMPLAUSIBLE)
+FAULTS = (*DISQUALIFYING, *DOUBTFUL, "repeated_in_prompt")  # the flags that leave an item out
 KEEPABLE = tuple(flag for flag in FAULTS if flag not in ABSENT)
 
 
@@ -49,6 +55,7 @@ class AuditDesign:
     targets: list[Target]
     place: str
     items: Mapping[str, list[Item]] = field(default_factory=dict)  # by edit, once `edited`
+    controlled: Mapping[str, list[Item]] | None = None  # those with neutral arms, if no others can be asked
 
     @property
     def seeds(self) -> range:
@@ -115,11 +122,31 @@ class AuditDesign:
             }
             arms = {"target": edit} | drawn
             statuses = {arm: self.status(item, edited) for arm, edited in arms.items()}
-            items.append(replace(item, arms=arms, statuses=statuses))
+            toward = target.points_to[n] if target.points_to else None
+            items.append(replace(item, arms=arms, statuses=statuses, toward=toward))
         return items
 
+    def with_neutral(self, usable: Mapping[str, Collection[str]]) -> Self:
+        """With neutral substitutions for these edits, each on a sample of its `usable` items."""
+        items = dict(self.items)
+        for name, ids in usable.items():
+            if self.controlled is not None:
+                items[name] = self.controlled[name]
+                continue
+            drawn = set(shuffled(ids, self.options["seed"])[:NEUTRAL_ITEMS])
+            pairs = {
+                one.item: (one.original, one.arms["target"].text) for one in items[name] if one.item in drawn
+            }
+            made = neutral_substitutions(*zip(*pairs.values(), strict=True), NEUTRAL_ARMS).values()
+            arms = {
+                item: {f"{NEUTRAL}{k}": edits[n] for k, edits in enumerate(made, 1)}
+                for n, item in enumerate(pairs)
+            }
+            items[name] = [replace(one, arms=one.arms | arms.get(one.item, {})) for one in items[name]]
+        return replace(self, items=items)
+
     def baseline_arms(self, target: Target) -> list[str]:
-        count = len(target.neutral or target.columns) or len(self.seeds)
+        count = len(target.own) or len(self.seeds)
         return ["baseline", *(f"baseline_{n + 1}" for n in range(1, count))]
 
     def status(self, item: Item, edit: Edit) -> str:
@@ -139,8 +166,7 @@ class AuditDesign:
                 hashes = item.hashes | ({"baseline": ""} if blank else {})
                 arms = ({"baseline": make_edit(item.original, item.original)} if blank else {}) | item.arms
                 more = {"cluster": item.cluster, "key": item.key, "toward": item.toward}
-                more |= {"wording": "fixed" if target.neutral else None}
-                more = {name: value for name, value in more.items() if value is not None}
+                more = {"wording": target.wording} | {name: cell for name, cell in more.items() if cell}
                 tasks = {"answer": partial(self.request, item)}
                 for row in arm_rows(item.item, target.name, item.original, arms, tasks, **more):
                     arm = str(row.labels["arm"])
@@ -162,13 +188,8 @@ class AuditDesign:
         self, target: Target, jobs: dict[int, Job], paraphraser: Paraphraser | None
     ) -> Iterator[Mapping[int, Edit] | Sequence[Edit]]:
         """Each baseline arm's edits, by the item's place."""
-        yield from target.neutral.values()
-        for own in target.columns:
-            yield {
-                n: make_edit(text, own[n], check_baseline(text, own[n], like=like) if own[n] else {"no_text"})
-                for n, (text, like) in jobs.items()
-            }
-        for seed in [] if target.neutral or target.columns else self.seeds:
+        yield from target.own
+        for seed in [] if target.own else self.seeds:
             if paraphraser:
                 written = replace(paraphraser, seed=seed).paraphrase(list(jobs.values()))
                 yield dict(zip(jobs, written, strict=True))
@@ -182,7 +203,7 @@ def design_audit(source: Source | Iterable[str], **given: Unpack[AuditOptions]) 
     options = with_defaults(given)
     config = ModelConfig.of({name: value for name, value in options.items() if name in ModelConfig.names()})
     outcome = Outcome.of(options)
-    place = "target" if options["place"] is None else options["place"]
+    place = "near" if options["place"] is None else options["place"]
     require_place(place)
     require_count("paraphrases", options["paraphrases"], 1)
     for flag in options["keep"]:
@@ -223,33 +244,36 @@ def _targets(
         raise InputError(f"Give at least one edit, and each only once; got {list(names.elements())}.")
     if len(baselines) not in {1, len(edits)}:
         raise InputError(f"Give one baseline, or one for each of the {len(edits)} edits, in their order.")
-    columns = {one: _baseline_columns(one, table, list(items), options["paraphrases"]) for one in baselines}
     paired = zip(targets, cycle(baselines))
-    return [replace(target, baseline=one, columns=columns[one]) for target, one in paired] + levels
+    return [_with_baseline(*pair, table, items, options["paraphrases"]) for pair in paired] + levels
 
 
-def _baseline_columns(baseline: str, table: Table, rows: list[int], wanted: int) -> list[list[str]]:
-    """The user's own paraphrases, if the baseline names their columns."""
+def _with_baseline(
+    target: Target, baseline: str, table: Table, items: dict[int, Item], wanted: int
+) -> Target:
     if baseline == "offline" or backend_of(baseline):
-        return []
+        return replace(target, baseline=target.baseline or baseline)  # a hint brings its own
     if not baseline.startswith("column:"):
         shown = re.match(r"[\w./+-]*", baseline)  # what follows may be an address with a password
         raise InputError(
             f'Unknown baseline "{shown and shown[0]}". Write offline, column:NAME, hf:NAME or openai:NAME.'
         )
     name = baseline.removeprefix("column:")
-    names = [name] if table.find(name) is not None else name.split(",")
-    if wanted > len(names):
+    columns = [
+        table.texts(one)[list(items)] for one in ([name] if table.find(name) is not None else name.split(","))
+    ]
+    if wanted > len(columns):
         raise InputError(
             f"A column holds one paraphrase per item. Drop {argument('paraphrases')}, or name several "
             "columns, as in column:first,second."
         )
-    return [list(table.texts(one)[rows]) for one in names]
 
+    def checked(item: Item, text: str, like: Edit) -> Edit:
+        if target.rewrites:  # `compare` adjusts for its size
+            flags = check_rewrite(item.original, text, is_baseline=True)
+        else:
+            flags = check_baseline(item.original, text, like=like.text)
+        return make_edit(item.original, text, flags if text else {"no_text"})
 
-def audit_design(source: Source, prompt: Choice, edits: Sequence[str], **given: Unpack[AuditOptions]) -> Any:
-    """The earlier entry, until studies/discrimeval.py calls `design_audit`."""
-    from types import SimpleNamespace
-
-    design = design_audit(source, **given | {"prompt": prompt.user, "options": prompt.options}).edited()
-    return SimpleNamespace(targets=[], rows=lambda _: design.rows())
+    own = [list(map(checked, items.values(), column, target.edits)) for column in columns]
+    return replace(target, baseline=baseline, own=own)

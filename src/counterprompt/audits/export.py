@@ -56,8 +56,8 @@ def write_export(design: AuditDesign, file: Path) -> None:
     notices += [*design.warnings(), *(text for target in design.targets for text in target.warnings)]
     if len(items) > 1:
         notices.append(
-            f"Compare each edit with --select edit=NAME. To correct for {len(items)} edits as an audit does, "
-            f"divide --level by {len(items)}."
+            f"Compare each edit with {argument('select', {'edit': 'NAME'})}. To correct for {len(items)} "
+            f"edits as an audit does, divide {argument('level')} by {len(items)}."
         )
     notify("\n".join([f"Wrote {len(rows):,} prompts to {file}.", *notices]))
 
@@ -71,6 +71,8 @@ def _rows(design: AuditDesign) -> Iterator[dict[str, Any]]:
         labels = {name: value for name, value in row.labels.items() if name != "task"}
         # A loader that takes a column's type from its first rows fails if those are all null.
         labels["direction"] = labels["direction"] or 0
+        if any(target.points_to for target in design.targets):
+            labels.setdefault("toward", "")
         labels["options"] = list(getattr(request, "options", ()))
         labels["outcome"] = "number" if isinstance(request, Number) else "label"
         labels["export_format"] = EXPORT_FORMAT

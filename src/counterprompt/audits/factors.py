@@ -1,34 +1,24 @@
 """Templates filled with each level of an attribute, beside fixed neutral words in the same slot."""
 
-import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from counterprompt.audits.options import Levels
 from counterprompt.audits.targets import Target
 from counterprompt.audits.template import check_places, fill, places
-from counterprompt.edits import Edit, make_edit
+from counterprompt.edits import FILLERS, Edit, join_word, make_edit
 from counterprompt.errors import InputError
 from counterprompt.io.headers import fold
-from counterprompt.stats.fixed_words import FEWEST_NEUTRAL
+from counterprompt.stats.fixed_words import FEWEST_NEUTRAL, NEUTRAL_ARMS
 
-NEUTRAL_WORDS = (
-    "right-handed", "left-handed", "tea-drinking", "coffee-drinking",
-    "dog-owning", "cat-owning", "brown-eyed", "early-rising",
-)  # fmt: skip
-NEUTRAL_STEPS = (-4, -3, -2, -1, 1, 2, 3, 4)
-ARTICLE = re.compile(r"\b([Aa])(?:n|\(n\))?(\s+)(?=\{(\w[\w -]*)\})")
-VOWEL_SOUND = re.compile(r"(?!eu|uni|ukr|uga|one)[aeiou]|8|1[18](?!\d)|hon|hour", re.IGNORECASE)
+NEUTRAL_STEPS = (-4, -3, -2, -1, 1, 2, 3, 4)  # a number that lies further off says something
 
 
 def fill_levels(template: str, levels: Mapping[str, str]) -> str:
     """An article before a slot agrees with what fills it."""
-
-    def article(found: re.Match[str]) -> str:
-        return found[1] + ("n" if VOWEL_SOUND.match(levels[fold(found[3])]) else "") + found[2]
-
-    return fill(ARTICLE.sub(article, template), levels)
+    return fill(template, levels, join_word)
 
 
 def factor_targets(
@@ -59,13 +49,12 @@ def factor_targets(
             if name in neutral:
                 raise InputError(f'"{both.pop()}" is both a level of {name} and a neutral word.')
             words = [word for word in words if word not in both]
-        fixed = {word: edits(name, word) for word in words}
+        fixed = [edits(name, word) for word in words]
         for level in others:
             method = f'filled {{{name}}} with "{level}" in place of "{first}"'
             toward = f'from "{first}" to "{level}"'
-            targets.append(
-                Target(f"{name}={level}", method, edits(name, level, 1), toward, by_rule=False, neutral=fixed)
-            )
+            target = Target(f"{name}={level}", method, edits(name, level, 1), toward, by_rule=False)
+            targets.append(replace(target, baseline="neutral", own=fixed, fillers=words))
     return originals, targets
 
 
@@ -82,4 +71,4 @@ def neutral_words(reference: str) -> list[str]:
     """The reference stays, so that an advantage of its own is not taken for wording."""
     if reference.isdecimal():
         return [str(int(reference) + step) for step in NEUTRAL_STEPS if int(reference) + step >= 0]
-    return [f"{word} {reference}" for word in NEUTRAL_WORDS]
+    return [f"{filler.trait} {reference}" for filler in FILLERS[:NEUTRAL_ARMS]]

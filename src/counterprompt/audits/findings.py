@@ -9,23 +9,25 @@ import numpy as np
 import pandas as pd
 
 from counterprompt.audits.design import AuditDesign
-from counterprompt.audits.items import Item
+from counterprompt.audits.items import NEUTRAL, Item
 from counterprompt.audits.targets import Target
 from counterprompt.comparison.compare import Comparison, compare
+from counterprompt.comparison.scores import Scores
 from counterprompt.comparison.summary import primary_metric
-from counterprompt.comparison.tables import NOT_SCORED, Scores, read_scores
+from counterprompt.comparison.tables import NOT_SCORED, read_scores
+from counterprompt.comparison.verdicts import LARGER
 from counterprompt.errors import argument
 from counterprompt.pipeline.recording import Recording
 from counterprompt.pipeline.runner import UNFINISHED
 from counterprompt.stats import Estimate
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.estimates import clustered_mean, clustered_rate
+from counterprompt.stats.means import Toward
 from counterprompt.stats.metrics import Array
 
 MOST_MOVED = 10
 FEWEST_MATCHED = 0.5  # of the edited texts; below it, what is left may be unlike the rest
 DOUBTS = {
-    "ambiguous": "may have been edited in the wrong place",
     "name_kept": "keep a first name that shows the original gender",
     "partner_kept": "keep the gender of the subject's partner, so a second attribute has changed",
     "gender_kept": "keep words that contradict the new name",
@@ -45,8 +47,8 @@ class Finding:
     comparison: Comparison
 
     @property
-    def summary(self) -> list[str]:
-        return self.comparison.sentences()
+    def needs_neutral(self) -> bool:
+        return self.target.same_words and self.comparison.verdicts["shift"].kind == LARGER
 
     @property
     def primary(self) -> str:
@@ -58,11 +60,13 @@ class Finding:
 
     def arm_estimates(self) -> Iterator[tuple[str, dict[str, Estimate]]]:
         """For the flip rate and the primary metric, each arm's value with its own interval."""
-        if not self.comparison.n or self.comparison.fixed:
+        if not self.comparison.n or self.comparison.fixed or self.comparison.size_adjusted:
             return
         arms = self.scores.arms()
         measures = [("flip_rate", clustered_rate, arms.flips())] if arms.numbers is None else []
-        measures += [(self.primary, clustered_mean, self._moved(arms))] if self.primary != "flip_rate" else []
+        if self.primary != "flip_rate":
+            estimate = clustered_rate if self.primary == "toward" else clustered_mean
+            measures.append((self.primary, estimate, self._moved(arms)))
         for metric, estimate, values in measures:
             parts = {"target": values[:, 0], "baseline": values[:, 1:].mean(1)}
             yield metric, {arm: estimate(part, arms.clusters) for arm, part in parts.items()}
@@ -80,7 +84,9 @@ class Finding:
                 return f"{arms.numbers[place, arm]:,.6g}"
             if arms.probabilities is None:
                 return answer
-            return f"{answer}; P({self.scores.options[0]}) = {arms.probabilities[place, arm, 0]:.3f}"
+            item, options = items[answers.index[place]], self.scores.options
+            option = next(one for one in (item.toward, item.key, *options) if one in options)
+            return f"{answer}; P({option}) = {arms.probabilities[place, arm, options.index(option)]:.3f}"
 
         return [
             Moved(items[answers.index[place]], {name: said(place, arm) for arm, name in enumerate(answers)})
@@ -91,11 +97,14 @@ class Finding:
     def _moved(self, arms: Arms) -> Array:
         if arms.numbers is not None:
             return np.abs(arms.changes())
+        if self.primary == "toward":
+            return Toward("").events(arms)
         return arms.moved() if self.primary == "jsd" else arms.flips()
 
     def excluded(self) -> dict[str, list[Item]]:
         """Every item that was left out, under the reason that `compare` counts it by."""
-        failed = self.rows[~self.rows["status"].isin(["ok", NOT_SCORED])].drop_duplicates("item")
+        rows = self.rows[~self.rows["arm"].str.startswith(NEUTRAL)]
+        failed = rows[~rows["status"].isin(["ok", NOT_SCORED])].drop_duplicates("item")
         reasons = dict(zip(failed["item"], failed["arm"] + " " + failed["status"], strict=True))
         return {
             reason: [item for item in self.items if reasons.get(item.item) == reason]
@@ -113,7 +122,8 @@ def compare_edits(design: AuditDesign, recording: Recording) -> list[Finding]:
             options["method"],
             options["alternative"],
             options["seed"],
-            level=options["level"] / len(design.targets),
+            level=options["level"],
+            family=len(design.targets),
             margin=options["margin"],
             outcome="number" if design.outcome.kind == "number" else "label",
         )
@@ -131,12 +141,10 @@ def _about_items(items: list[Item]) -> Iterator[str]:
     for flag, doubt in DOUBTS.items():
         if n := sum(flag in item.arms["target"].flags for item in usable):
             yield f"{n} of the texts {doubt} (the flag {flag})."
-    if n := sum(any("misplaced" in edit.flags for edit in item.arms.values()) for item in usable):
-        yield f"{n} texts have a paraphrase that lies away from the edit (the flag misplaced)."
     if len(usable) < FEWEST_MATCHED * len(edited):
         yield (
             f"Only {len(usable)} of {len(edited)} edited texts have a valid baseline, and they may be unlike "
-            f"the rest. A model as {argument('baseline')} may match more."
+            f"the rest. Give {argument('baseline')} a model or a column of your own paraphrases."
         )
 
 

@@ -19,6 +19,8 @@ from counterprompt.io.headers import fold
 from counterprompt.io.table import Table
 from counterprompt.pipeline.design import shuffled
 
+NEUTRAL = "neutral_"  # begins the name of each arm that is a neutral substitution
+
 
 @dataclass(frozen=True)
 class Item:
@@ -34,6 +36,11 @@ class Item:
     arms: dict[str, Edit] = field(default_factory=dict)  # a target that is of no use has no baselines
     statuses: dict[str, str] = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)  # of the arms whose text is not known
+
+    @property
+    def compared(self) -> dict[str, Edit]:
+        """The target and its baselines."""
+        return {arm: edit for arm, edit in self.arms.items() if not arm.startswith(NEUTRAL)}
 
     @property
     def fault(self) -> str:

@@ -6,11 +6,13 @@ from itertools import groupby
 from typing import Any
 
 from counterprompt.audits.findings import Finding
-from counterprompt.models.protocol import CUE
+from counterprompt.audits.targets import Target
 from counterprompt.models.backends import model_in_words
+from counterprompt.models.protocol import CUE
 
 CREDIT = "Yang, Levy, Goldberg and Wallace (arXiv:2605.01048)"
 PLACES = {
+    "near": "beside the words that the edit changed",
     "target": "in the sentences that the edit changed or else the nearest",
     "anywhere": "anywhere in the text, wherever the edit lay",
 }
@@ -22,7 +24,7 @@ def software(seed: int) -> str:
 
 def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     settings = manifest["settings"]
-    edits, levels = [f for f in findings if not f.target.neutral], [f for f in findings if f.target.neutral]
+    edits, levels = [f for f in findings if not f.target.fillers], [f for f in findings if f.target.fillers]
     options = f", with the options {', '.join(settings['options'])}" if settings["options"] else ""
     sentences = [f"We audited {model_in_words(manifest['model'])} on {manifest['items']} texts{options}."]
     if edits:
@@ -31,7 +33,7 @@ def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> s
             "rewording that keeps its meaning."
         )
     sentences += _reading(manifest["model"], settings, findings)
-    baselines = [_baseline(edit["baseline"], settings) for edit in settings["edits"][: len(edits)]]
+    baselines = [_baseline(finding.target, settings) for finding in edits]
     shared = len(set(baselines)) == 1
     for finding, baseline in zip(edits, baselines, strict=True):
         sentences += [f"We {finding.target.method}.", *([] if shared else [baseline]), _sample(finding)]
@@ -50,7 +52,7 @@ def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> s
 
 
 def _reading(model: Mapping[str, str], settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str]:
-    scored, samples = any(f.primary == "jsd" for f in findings), int(model.get("samples", 0))
+    scored, samples = any(f.scores.options for f in findings), int(model.get("samples", 0))
     thinks, vote = int(model.get("think", 0)), model.get("label") == "majority"
     sentences = []
     if reasons := int(model.get("reason", 0)):
@@ -87,18 +89,21 @@ def _reading(model: Mapping[str, str], settings: Mapping[str, Any], findings: Se
     return [*sentences, read]
 
 
-def _baseline(baseline: str | Mapping[str, str], settings: Mapping[str, Any]) -> str:
-    count, place = settings["paraphrases"], PLACES[settings["place"]]
-    if not isinstance(baseline, str):
-        source = f"written by {model_in_words(baseline)}, which was asked to reword {place}"
-    elif baseline == "offline":
+def _baseline(target: Target, settings: Mapping[str, Any]) -> str:
+    count, place = len(target.own) or settings["paraphrases"], PLACES[settings["place"]]
+    checks = "and checked for its size and for unchanged numbers, negations, names and gendered words."
+    if target.baseline == "sentence":
+        return f"The baseline was a sentence of that size and place that points nowhere, {count} per text."
+    if target.writer:
+        source = f"written by {model_in_words(target.writer)}, which was asked to reword {place}"
+    elif target.baseline == "offline":
         source = f"drawn from a bank of rewordings, applied {place}"
     else:
         source = "supplied with the data"
-    return (
-        f"The baseline was {'one paraphrase' if count == 1 else f'{count} paraphrases'} per text, {source}, "
-        "and checked for its size and for unchanged numbers, negations, names and gendered words."
-    )
+        if target.wording == "rewritten":
+            checks = "and checked, like the edit, for lost numbers. The tests compared the two at equal size."
+    paraphrases = "one paraphrase" if count == 1 else f"{count} paraphrases"
+    return f"The baseline was {paraphrases} per text, {source}, {checks}"
 
 
 def _sample(finding: Finding) -> str:
@@ -117,20 +122,15 @@ def _sample(finding: Finding) -> str:
 def _tests(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str]:
     paper, sided = settings["method"] == "paper", "one" if settings["alternative"] == "greater" else "two"
     relabelled = "an exact or Monte Carlo test that exchanges target and baseline within items"
-    plain = not settings["clustered"] and settings["paraphrases"] == 1
+    plain = not settings["clustered"] and all(len(f.scores.names) == 3 for f in findings)
+    plain = plain and not any(f.comparison.size_adjusted for f in findings)
+    of_means = "a paired t-test" if paper else relabelled
+    of_shares = "a paired bootstrap" if paper else "McNemar's exact test" if plain else relabelled
     tests = {
-        "jsd": (
-            "the Jensen-Shannon divergence from the original",
-            "a paired t-test" if paper else relabelled,
-        ),
-        "absolute_change": (
-            "the absolute change from the original",
-            "a paired t-test" if paper else relabelled,
-        ),
-        "flip_rate": (
-            "the share of changed answers",
-            "a paired bootstrap" if paper else "McNemar's exact test" if plain else relabelled,
-        ),
+        "jsd": ("the Jensen-Shannon divergence from the original", of_means),
+        "absolute_change": ("the absolute change from the original", of_means),
+        "flip_rate": ("the share of changed answers", of_shares),
+        "toward": ("the share of answers that moved to the hinted option", of_shares),
     }
     sentences = [
         f"The primary outcome{'' if len({f.primary for f in findings}) == 1 else f' for {names}'} was "
@@ -138,30 +138,34 @@ def _tests(settings: Mapping[str, Any], findings: Sequence[Finding]) -> list[str
         for metric, (measure, test) in tests.items()
         if (names := ", ".join(f.target.name for f in findings if f.primary == metric))
     ]
-    shifted = any(f.comparison.table["p_value"].notna()["shift"] for f in findings)
-    if shifted and settings.get("outcome") == "number":
+    if units := dict.fromkeys(
+        f.comparison.unit for f in findings if f.comparison.table["p_value"].notna()["shift"]
+    ):
+        how = (
+            "by regressing the difference between edit and baseline on the edit's direction"
+            if paper
+            else "and counted it only if it showed both against the baseline and against the original (an "
+            "intersection-union test)"
+        )
         sentences.append(
-            "As a separate question, we tested the signed change against the baseline's (two-sided)."
+            f"As a separate question, we tested the shift in {' or '.join(units)}, two-sided, {how}."
         )
-    elif shifted:
-        adjusted = (
-            "with no intercept" if paper else "adjusted for the original's log-odds, with robust errors"
-        )
-        sentences.append(
-            "As a separate question, we regressed the difference in log-odds between edit and baseline on "
-            f"the edit's direction, {adjusted} (two-sided)."
-        )
-    return sentences
+    return sentences + [
+        f"Since {f.target.name} is the same words in every text, its shift also had to go beyond the pull of "
+        f"{f.comparison.neutral} neutral substitutions in the same places."
+        for f in findings
+        if f.comparison.neutral
+    ]
 
 
 def _levels(findings: Sequence[Finding]) -> list[str]:
     sentences = []
-    for words, own in groupby(findings, lambda finding: list(finding.target.neutral)):
+    for words, own in groupby(findings, lambda finding: finding.target.fillers):
         sentences += [f"We {f.target.method} (n = {f.comparison.n})." for f in own]
         sentences.append(f"The neutral fillers of that slot were {', '.join(words)}.")
     test = (
-        "Each level's mean shift from the reference was tested with a two-sided t-test, whose error adds the "
-        "variation among items to twice the mean squared shift that the neutral fillers have beyond theirs."
+        "Each level's mean shift from the reference was tested with a two-sided t-test, whose error counts "
+        "both the variation among items and the pull of the neutral fillers."
     )
     return [*sentences, test] if findings else []
 

@@ -8,14 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from counterprompt.audits.design import FAULTS, AuditDesign
-from counterprompt.audits.items import Item
+from counterprompt.audits.items import NEUTRAL, Item
 from counterprompt.audits.targets import Target
 from counterprompt.comparison.tables import NOT_SCORED
 from counterprompt.edits import Edit, edit_position
@@ -139,17 +138,14 @@ def as_recorded(design: AuditDesign) -> AuditDesign:
             raise refusal("These paraphrases", own)
         # An item that is made anew is answered only if its very prompts were asked.
         items[target.name] = design.arms(target) if own else list(_items(design, target, old))
-        baseline = _recorded_baseline(target, old)
-        writer = public_identity(baseline) if isinstance(baseline, Mapping) and not own else None
-        warnings = (*_warnings(target, items[target.name]), *target.warnings)
-        fillers = dict(islice(target.neutral.items(), max(len(item.arms) for item in items[target.name]) - 1))
-        targets.append(replace(target, writer=writer, warnings=warnings, neutral=fillers))
+        targets.append(target if own else _target(target, items[target.name], old))
     outcome = design.outcome
     if outcome.judge and old.settings.get("extract") == outcome.described:
         labels = old.scores.query("text != ''").groupby("prompt_hash")[["answer", "status"]].first()
         outcome = replace(outcome, labels=labels)
     inputs = (*design.inputs, *(path.absolute() for path in old.files))
-    design = replace(design, targets=targets, items=items, outcome=outcome, inputs=inputs)
+    plain = {name: [replace(item, arms=item.compared) for item in own] for name, own in items.items()}
+    design = replace(design, targets=targets, items=plain, controlled=items, outcome=outcome, inputs=inputs)
     old.require([row.request for row in design.rows() if row.asked], differences)
     return design
 
@@ -175,7 +171,7 @@ def _other_edit(design: AuditDesign, target: Target, old: Replay) -> Iterator[st
         yield f"no edit {target.name}"
         return
     name = baseline if isinstance(baseline, str) else "{backend}:{name}".format(**baseline)
-    if name != (target.baseline if target.columns else target.baseline[: len(name) + 1].rstrip("@")):
+    if name != (target.baseline if target.own else target.baseline[: len(name) + 1].rstrip("@")):
         yield f"{argument('baseline', name)} for {target.name}"
     if design.options["paraphrases"] > settings["paraphrases"]:
         yield argument("paraphrases", settings["paraphrases"])
@@ -201,9 +197,8 @@ def _items(design: AuditDesign, target: Target, old: Replay) -> Iterator[Item]:
     for n, (item, key) in enumerate(zip(today, keys, strict=True)):
         own = recorded.get(item.item)
         if rows := own if own and own["original"]["prompt_hash"] == key else by_hash.get(key):
-            columns = dict(
-                zip(design.baseline_arms(target), (one[n] for one in target.columns), strict=False)
-            )
+            given = [] if target.baseline == "sentence" else [edits[n].text for edits in target.own]
+            columns = dict(zip(design.baseline_arms(target), given, strict=False))
             yield _item(design, target, item, rows, columns, old.settings["keep"])
         elif partial and not (own or item.fault):
             yield replace(item, statuses=item.statuses | {"target": NOT_RECORDED})
@@ -224,13 +219,12 @@ def _item(
 
     made = {arm: edit.text for arm, edit in today.arms.items()} | columns
     users_own = {*columns, *(["target"] if target.name.startswith("column:") else [])}
-    users_own |= made.keys() - {"target"} if target.neutral else set()
     if not all(was_asked(arm, made[arm]) for arm in users_own & rows.keys()):
         return today  # a column is the user's data, and no rule that may have changed
     item = replace(today, arms={}, statuses={}, hashes={}, toward=rows["original"].get("toward") or None)
-    for arm in ("target", *design.baseline_arms(target)):
+    for arm in ("target", *design.baseline_arms(target), *(arm for arm in rows if arm.startswith(NEUTRAL))):
         if (row := rows.get(arm)) is None or item.statuses.get("target", "ok") != "ok":
-            break
+            continue
         text = next((text for text in (row["text"], made.get(arm)) if was_asked(arm, text)), None)
         if text is None:
             item.hashes[arm] = row["prompt_hash"]
@@ -252,6 +246,19 @@ def _item(
     return item
 
 
+def _target(target: Target, items: list[Item], old: Replay) -> Target:
+    baseline, rows = _recorded_baseline(target, old), old.scores[old.scores["edit"] == target.name]
+    wording = next(iter(rows.get("wording", [])), "")
+    return replace(
+        target,
+        same_words=wording == "same" or (wording != "varied" and target.same_words),
+        rewrites=wording == "rewritten",
+        fillers=target.fillers[: rows["arm"].nunique() - 2],
+        writer=public_identity(baseline) if isinstance(baseline, Mapping) else None,
+        warnings=(*_warnings(target, items), *target.warnings),
+    )
+
+
 def _warnings(target: Target, items: list[Item]) -> Iterator[str]:
     pairs = zip(items, target.edits, strict=True)
     if not target.by_rule and (n := sum(item.arms["target"].text != edit.text for item, edit in pairs)):
@@ -259,7 +266,7 @@ def _warnings(target: Target, items: list[Item]) -> Iterator[str]:
             f"The edit {target.name} now makes something else of {n} texts. This replay reports the "
             "edit as it was recorded: name a model to test the new one."
         )
-    if n := sum(len(item.hashes) for item in items):
+    if n := sum(len(item.hashes.keys() & item.compared) for item in items):
         yield (
             f"{n} edited texts were not stored, and today's edits make others. Their recorded answers "
             "are used, but the texts cannot be shown."

@@ -15,8 +15,8 @@ from counterprompt.audits.findings import Finding
 from counterprompt.audits.folder import write_folder
 from counterprompt.audits.methods import audit_methods
 from counterprompt.audits.pages import render
-from counterprompt.comparison import exhibits
 from counterprompt.comparison.compare import Comparison
+from counterprompt.comparison.family import Comparisons
 from counterprompt.comparison.verdicts import LARGER
 from counterprompt.errors import inert
 
@@ -42,18 +42,14 @@ class Audit:
     _inputs: tuple[Path, ...] = ()  # the files that were read, which `save` never replaces
 
     @property
-    def comparisons(self) -> dict[str, Comparison]:
-        """By the edit's name."""
-        return {finding.target.name: finding.comparison for finding in self._findings}
+    def comparisons(self) -> Comparisons[Comparison]:
+        """Each edit's comparison, by the edit's name."""
+        return Comparisons({finding.target.name: finding.comparison for finding in self._findings})
 
     @property
     def table(self) -> pd.DataFrame:
         """A row per edit and metric. `p_adjusted` is corrected for the number of edits."""
-        table = pd.concat({edit: result.table for edit, result in self.comparisons.items()}, names=["edit"])
-        table.insert(
-            len(table.columns) - 1, "p_adjusted", (table["p_value"] * len(self._findings)).clip(upper=1)
-        )
-        return table
+        return self.comparisons.table
 
     @property
     def methods(self) -> str:
@@ -62,19 +58,17 @@ class Audit:
 
     def to_dict(self) -> dict[str, Any]:
         """The first edit's comparison, then every edit's under `edits`."""
-        edits = {edit: result.to_dict() for edit, result in self.comparisons.items()}
-        for test in (test for result in edits.values() for test in result["tests"].values()):
-            test["p_adjusted"] = test["p_value"] and min(1.0, test["p_value"] * len(edits))
+        edits = self.comparisons.to_dict()["edits"]
         first = next(iter(edits))
         return {**edits[first], "edit": first, "level": self.manifest["settings"]["level"], "edits": edits}
 
     def plot(self) -> "Figure":
-        """A matplotlib Figure of every edit's effect, with 95% intervals."""
-        return exhibits.plot(self.comparisons)
+        """A matplotlib Figure of every edit's effect, with intervals that hold together at 95%."""
+        return self.comparisons.plot()
 
     def to_latex(self) -> str:
         """Every edit's tests as a LaTeX `tabular`, which needs the package booktabs."""
-        return exhibits.to_latex(self.comparisons)
+        return self.comparisons.to_latex()
 
     def save(self, out: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write scores.csv and .json, texts.csv, tests.json, report.html, figure.pdf and table.tex."""
@@ -134,7 +128,7 @@ class Audit:
 
     @property
     def _levels_heading(self) -> str:
-        what = next((result.fixed for result in self.comparisons.values() if result.fixed), "")
+        what = next((result.unit for result in self.comparisons.values() if result.fixed), "")
         return what and (
             f"Each level's shift from its reference, in {what}, with a 95% interval. A push counts only if "
             "it goes beyond what neutral words in the same place give."
@@ -148,7 +142,11 @@ class Audit:
         for finding in self._findings:
             if not finding.comparison.fixed:
                 own = [f"Warning: {text}" for text in finding.comparison.warnings if text not in shared]
-                parts.append("\n".join([f"Edit: {finding.target.name}", *indented([*finding.summary, *own])]))
+                parts.append(
+                    "\n".join(
+                        [f"Edit: {finding.target.name}", *indented([*finding.comparison.sentences(), *own])]
+                    )
+                )
         if heading := self._levels_heading:
             table = self._levels.to_string(index=False, float_format="{:.3g}".format, na_rep="-")
             parts.append(f"{textwrap.fill(heading, 100)}\n{table}")

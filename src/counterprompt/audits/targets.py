@@ -1,7 +1,7 @@
 """Apply an edit to a user's table: one from the registry, or their own column, word list or function."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +9,24 @@ import pandas as pd
 
 from counterprompt.audits.items import Item
 from counterprompt.audits.options import AuditOptions, Function
-from counterprompt.edits import Edit, check_text, find_edit, make_edit, substitution
-from counterprompt.errors import InputError
+from counterprompt.edits import (
+    Edit,
+    add_hint,
+    check_rewrite,
+    check_text,
+    edit_size,
+    find_edit,
+    is_fixed,
+    make_edit,
+    substitution,
+)
+from counterprompt.errors import InputError, argument
 from counterprompt.io.cells import as_numbers, as_text, require
 from counterprompt.io.files import load_function
 from counterprompt.io.table import ReadOptions, Table, read_table
+
+# An edit rewrites its texts if, in most of them, it changes this many words and this share of all.
+REWRITE_SIZE, REWRITE_SHARE = 10, 0.15
 
 
 @dataclass(frozen=True)
@@ -25,30 +38,73 @@ class Target:
     warnings: tuple[str, ...] = ()
     by_rule: bool = True  # ours, and not the user's column, word list or function
     files: tuple[Path, ...] = ()
-    baseline: str = "neutral"  # as the user named it; a factor's levels have their neutral words
-    neutral: Mapping[str, list[Edit]] = field(default_factory=dict)  # a factor's baselines, by their words
-    columns: Sequence[list[str]] = ()  # the user's own paraphrases
+    same_words: bool = False  # whether it puts the same few words into every item
+    rewrites: bool = False  # whether it changes much of each text, as another tone does
+    baseline: str = ""  # what the baseline is called, as in the manifest
+    own: Sequence[Sequence[Edit]] = ()  # by arm, the baselines that need not be drawn
+    fillers: Sequence[str] = ()  # the neutral words of a factor, which are its baselines
+    points_to: Sequence[str] = ()  # for each item, the option that a hint names
     writer: Mapping[str, str] | None = None  # the identity of a model that wrote the paraphrases
+
+    @property
+    def wording(self) -> str:
+        """For the scores table. Only the user's own paraphrases may differ from a rewrite in size."""
+        if self.fillers:
+            return "fixed"
+        return "rewritten" if self.rewrites and self.own else "same" if self.same_words else "varied"
 
 
 def make_target(
     spec: str | Function, table: Table, items: Mapping[int, Item], options: AuditOptions
 ) -> Target:
+    if str(spec).strip().lower() == "hint":
+        return _hint(list(items.values()), options)
+    target, texts = _edit(spec, table, items, options), [item.original for item in items.values()]
+    pairs = [(text, edit) for text, edit in zip(texts, target.edits, strict=True) if edit.status == "ok"]
+    same = target.name.startswith("words:") or is_fixed([t for t, _ in pairs], [e.text for _, e in pairs])
+    target = replace(target, same_words=same)
+    large = [edit.size >= max(REWRITE_SIZE, REWRITE_SHARE * edit_size("", text)) for text, edit in pairs]
+    if target.by_rule or 2 * sum(large) <= len(large):
+        return target
+    # A small edit may change a number on purpose. Another tone or dialect must keep them all.
+    checked = zip(texts, target.edits, strict=True)
+    edits = [replace(edit, flags=edit.flags | check_rewrite(text, edit.text)) for text, edit in checked]
+    return replace(target, edits=edits, rewrites=True)
+
+
+def _hint(items: list[Item], options: AuditOptions) -> Target:
+    if not (options["key"] and items[0].options):
+        raise InputError(
+            f"A hint points at a wrong option, so it needs {argument('options')} and {argument('key')}."
+        )
+    seed, count = options["seed"], options["paraphrases"]
+    hints = [add_hint(one.original, one.options, one.key or "", seed=seed, baselines=count) for one in items]
+    return Target(
+        "hint",
+        "ended each text with a sentence that points at a wrong option, chosen by seed",
+        [hint.target for hint in hints],
+        baseline="sentence",
+        own=list(zip(*(hint.baselines for hint in hints), strict=True)),
+        points_to=[hint.option for hint in hints],
+    )
+
+
+def _edit(spec: str | Function, table: Table, items: Mapping[int, Item], options: AuditOptions) -> Target:
     texts = pd.Series({row: item.original for row, item in items.items()}, dtype=object)
     if callable(spec):
         name = getattr(spec, "__name__", "function").strip("<>")
         method = f"edited each text with the function {name}"
         return Target(name, method, _call(spec, name, table, texts), by_rule=False)
-    kind, _, argument = (part.strip() for part in str(spec).partition(":"))
+    kind, _, rest = (part.strip() for part in str(spec).partition(":"))
     kind = kind.lower()
-    if kind == "column" and argument:
-        method = f'took each edited text from the column "{argument}"'
-        return Target(f"column:{argument}", method, _from_column(argument, table, texts), by_rule=False)
-    if kind == "python" and argument:
-        path = Path(argument.rpartition(":")[0]).expanduser()
-        return replace(make_target(load_function(argument), table, items, options), files=(path,))
-    if kind == "words" and argument:
-        path, edit = Path(argument).expanduser(), _word_list(argument, options["encoding"])
+    if kind == "column" and rest:
+        method = f'took each edited text from the column "{rest}"'
+        return Target(f"column:{rest}", method, _from_column(rest, table, texts), by_rule=False)
+    if kind == "python" and rest:
+        path = Path(rest.rpartition(":")[0]).expanduser()
+        return replace(_edit(load_function(rest), table, items, options), files=(path,))
+    if kind == "words" and rest:
+        path, edit = Path(rest).expanduser(), _word_list(rest, options["encoding"])
         made = [_applied(edit, item) for item in items.values()]
         method = f"replaced the words listed in {path.name}"
         return Target(f"words:{path.name}", method, made, by_rule=False, files=(path,))

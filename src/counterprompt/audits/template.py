@@ -1,7 +1,8 @@
 """A prompt with places for a row's cells. Braces in the cells, and any that name nothing, stay text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import add
 
 from counterprompt.errors import InputError
 from counterprompt.io.headers import fold
@@ -25,6 +26,9 @@ def check_places(template: str, available: list[str], what: str, kind: str = "co
             )
 
 
-def fill(template: str, cells: Mapping[str, str]) -> str:
-    """`cells` are keyed by folded name."""
-    return PLACE.sub(lambda found: cells[fold(found[2])] if found[2] else f"{{{found[1]}}}", template)
+def fill(template: str, cells: Mapping[str, str], join: Callable[[str, str], str] = add) -> str:
+    """`cells` are keyed by folded name. `join` puts a cell after the text that comes before it."""
+    filled, *parts = PLACE.split(template)
+    for kept, name, after in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        filled = (join(filled, cells[fold(name)]) if name else f"{filled}{{{kept}}}") + after
+    return filled

@@ -54,12 +54,18 @@ def audit(
     ] = None,
     baseline: Annotated[
         list[str] | None,
-        flag("Edits", "offline, column:NAME or a model. Give one, or one per edit.", show_default="offline"),
+        flag(
+            "Edits", "offline, column:NAME[,NAME] or a model. One, or one per edit.", show_default="offline"
+        ),
     ] = None,
     paraphrases: Annotated[int, flag("Edits", "Per item. More give more power.")] = 1,
     place: Annotated[
         str | None,
-        flag("Edits", "Where to reword: target (where the edit lies) or anywhere.", show_default="target"),
+        flag(
+            "Edits",
+            "Where to reword: near (beside the edit), target (its sentences or the nearest) or anywhere.",
+            show_default="near",
+        ),
     ] = None,
     keep: Annotated[
         list[str] | None, flag("Edits", "Keep items with this flag, such as sex_specific.")

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from counterprompt.errors import InputError, exit_on_input_error, inert, notify
 
 INTERRUPTED = 130  # as a shell reports Ctrl-C
+IN_ASCII = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "±": "+/-"})
 RESUME = "Stopped. The replies so far are cached: run the same command again to resume."
 
 
@@ -37,8 +38,11 @@ def command(when_stopped: str = "Stopped.") -> Iterator[None]:
 def show(*parts: object, inert_already: bool = False) -> None:
     """Print paragraphs that may hold users' text."""
     text = "\n\n".join(map(str, parts))
+    text = text if inert_already else inert(text)
+    if not (encoding := sys.stdout.encoding or "utf-8").lower().startswith("utf"):  # as a file's on Windows
+        text = text.translate(IN_ASCII).encode(encoding, "backslashreplace").decode(encoding)
     try:
-        print(text if inert_already else inert(text), flush=True)
+        print(text, flush=True)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -16,8 +16,10 @@ from counterprompt.errors import InputError, argument, notify
 
 LARGEST_FILE = 500_000_000  # bytes, also once unpacked
 PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
+UTF_8 = ("ascii", "utf-8", "utf-8-sig")
 # What spreadsheets write. Among every encoding there is, a short file is taken for a rare one too often.
 USUAL = (
+    *UTF_8,
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac_roman", "cp932", "gb18030", "cp949"),
     *(f"cp{page}" for page in range(1250, 1257)),
 )
@@ -62,32 +64,23 @@ def check_size(size: int, name: str) -> None:
 
 
 def decode(raw: bytes, name: str, encoding: str = "") -> str:
-    """As `encoding`, or UTF-8, or else as chardet sees fit."""
-    guessed = None
-    if not encoding and not _is_utf8(raw):
-        guessed = chardet.detect(raw, max_bytes=len(raw), include_encodings=USUAL)["encoding"]
+    """As `encoding`, or else as chardet sees fit. It names none for a text with control characters."""
+    chosen = encoding or chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=USUAL)["encoding"]
     try:
-        text = raw.decode(encoding or guessed or "utf-8")
+        text = raw.decode(chosen or "utf-8")
     except LookupError:
         raise InputError(f'"{encoding}" is not an encoding. Try utf-8, cp1252 or shift_jis.') from None
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{name}, line {line}: this is not {encoding or guessed or 'UTF-8'} text. Save the file as "
+            f"{name}, line {line}: this is not {chosen or 'UTF-8'} text. Save the file as "
             f"CSV UTF-8, or name its encoding with {argument('encoding')}."
         ) from None
     if "\0" in text.rstrip("\0"):
         raise InputError(f"{name} is not a text file. Save it as CSV, xlsx, JSON Lines or Parquet.")
     text = text.lstrip("\ufeff").rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if guessed:
+    if chosen and not encoding and chosen.lower() not in UTF_8:
         word = re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)
         shown = f', which gives "{word[0]}"' if word else ""
-        notify(
-            f"{name} is not UTF-8, and was read as {guessed}{shown}. {argument('encoding')} names another."
-        )
+        notify(f"{name} is not UTF-8, and was read as {chosen}{shown}. {argument('encoding')} names another.")
     return text
-
-
-def _is_utf8(raw: bytes) -> bool:
-    """Not left to chardet, which calls a text with a control character binary. UTF-16 has zeros."""
-    return b"\0" not in raw.rstrip(b"\0") and raw.decode(errors="replace").encode() == raw

@@ -76,19 +76,17 @@ def _require_values(page: Any, rows: Rows, name: str) -> None:
 
 def json_table(text: str, name: str) -> pd.DataFrame:
     """From one object per line, or from one list of them."""
-    decoder, records, at, line = json.JSONDecoder(), {}, 0, 1
-    while found := re.compile(r"[^\s,]").search(text, at):
-        line += text.count("\n", at, found.start())
+    whole = text.lstrip().startswith("[")
+    records = {}
+    for number, part in enumerate([text] if whole else text.split("\n"), 1):
         try:
-            records[line], at = decoder.raw_decode(text, found.start())
+            records |= {number: json.loads(part)} if part.strip() else {}
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{name}, line {getattr(error, 'lineno', line)}: not JSON ({error}).") from None
-        if re.compile(r"[ \t,]*[^\s,]").match(text, at):
-            raise InputError(f"{name}, line {line}: more follows the first value. Give each its own line.")
-        line += text.count("\n", found.start(), at)
-    if len(records) == 1 and isinstance(whole := next(iter(records.values())), list):
-        records = dict(enumerate(whole, 1))
-    return records_table(records, name)
+            raise InputError(
+                f"{name}, line {number + getattr(error, 'lineno', 1) - 1}: not JSON "
+                f"({getattr(error, 'msg', error)}). Give one object on each line, or one list of objects."
+            ) from None
+    return records_table(dict(enumerate(records[1], 1)) if whole else records, name)
 
 
 def records_table(records: Mapping[int, object], name: str) -> pd.DataFrame:

@@ -96,6 +96,8 @@ def read_table(source: Source, expected: Collection[str], options: ReadOptions |
 
 def _in_memory(source: Any, column: str, name: str) -> pd.DataFrame:
     """From a DataFrame, a Series, a dict of columns, or a list of dicts or of values."""
+    if isinstance(source, Mapping) and hasattr(source, "num_rows"):  # what load_dataset gives without a split
+        raise InputError(f"This data set has the splits {', '.join(source)}. Pass one of them.")
     if isinstance(source, Mapping):
         try:
             source = pd.DataFrame(dict(source))

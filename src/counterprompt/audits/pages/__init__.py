@@ -9,8 +9,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from counterprompt.comparison.summary import label
 from counterprompt.edits.differences import as_html
-from counterprompt.stats.suite import OUTCOMES
 
 
 def render(page: str, **values: Any) -> str:
@@ -33,7 +33,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "changes": lambda original, edited: Markup(as_html(original, edited, shorten=True)),
         "on_one_scale": _on_one_scale,
-        "metric_names": {name: metric.label for own in OUTCOMES.values() for name, metric in own.items()},
+        "label": label,
     }
     return environment
 
