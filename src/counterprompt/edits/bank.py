@@ -89,6 +89,23 @@ def find_rewordings(text: str, wide: bool = True) -> Iterator[tuple[Replacement,
                     yield _with_article(before, Replacement(at, end, new)), rewording.fallback
 
 
+def find_close_rewordings(text: str) -> Iterator[tuple[Replacement, bool]]:
+    """The bank's offers, and more beside ages and openings. All keep the text's own kinds of space."""
+    plain = ODD_SPACE.sub(" ", text)
+    rules = re.findall(r"^([^#\n].*) > (.+)", read_words("rewordings_near.txt"), re.MULTILINE)
+    more = [
+        (Replacement(*found.span(), found.expand(new)), False)
+        for pattern, new in rules
+        for found in _compiled(pattern).finditer(plain)
+    ]
+    for offer, fallback in [*find_rewordings(text), *more]:
+        old = text[offer.start : offer.end]
+        spaces = iter(re.findall(r"\s", old))
+        new = "".join(next(spaces, " ") if letter == " " else letter for letter in offer.text)
+        if ODD_SPACE.findall(new) == ODD_SPACE.findall(old):
+            yield offer._replace(text=new), fallback
+
+
 def _capitalised(phrase: str) -> str:
     return phrase[0].upper() + phrase[1:]
 

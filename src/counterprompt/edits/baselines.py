@@ -6,15 +6,15 @@ All chance comes from `random()` alone: only its stream is the same in every Pyt
 import random
 import re
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from counterprompt.edits.bank import find_rewordings
+from counterprompt.edits.bank import find_close_rewordings, find_rewordings
 from counterprompt.edits.checks import check_baseline
-from counterprompt.edits.edit import Edit, Replacement, edit_size, make_edit, pick, replace
+from counterprompt.edits.edit import Edit, Replacement, edit_size, make_edit, pick, raised, replace
 from counterprompt.edits.lexicon import read_words, require_text
-from counterprompt.edits.place import Place, Span, overlaps, require_place
+from counterprompt.edits.place import PLACE_TOLERANCE, Place, Span, is_misplaced, overlaps, require_place
 from counterprompt.errors import InputError
 
 ATTEMPTS = 16
@@ -44,7 +44,8 @@ def paraphrase(
     seed: int = 0,
     protect: Iterable[str | tuple[int, int]] = (),
     tokenizer: Any = None,
-    place: str = "target",
+    place: str = "near",
+    unlike: Collection[str] = (),
 ) -> Edit:
     """Reword `text` by as much as `like` differs from it, in the same place, and keep its meaning.
 
@@ -60,14 +61,18 @@ def paraphrase(
         Phrases, or (start, end) character spans, to leave alone.
     tokenizer : object, optional
         Measures size in its tokens, not in words and punctuation marks.
-    place : {"target", "anywhere"}, default "target"
-        "target" rewords the sentences that the target changed, else the nearest, and never a closing
-        question that the target left alone. "anywhere" matches size only, mostly late in a text.
+    place : {"near", "target", "anywhere"}, default "near"
+        "near" rewords beside the target's changes, and never a closing question that the target left alone.
+        "target" does the same, but settles for the nearest rewording however far it is. "anywhere" matches
+        size only, mostly late in a text.
+    unlike : collection of str, optional
+        Earlier paraphrases of this text. With "near", one is repeated only if the place offers no other.
 
     Returns
     -------
     Edit
-        The paraphrase. If the bank of rewordings cannot match the size, the nearest, flagged `unmatched`.
+        The paraphrase. It is flagged `unmatched` if the bank of rewordings cannot match the size, and
+        `misplaced` if it cannot match the place.
 
     Examples
     --------
@@ -81,30 +86,66 @@ def paraphrase(
     goal = edit_size(text, like, tokenizer)
     placed = Place(text, like) if place != "anywhere" else None
     spans = _merged(_protected_spans(text, protect) + (placed.kept_request if placed else []))
-    sites: Sites = {}
-    for offer, fallback in find_rewordings(text, wide=bool(placed)):
-        if not overlaps(spans, offer.start, offer.end):
-            sites.setdefault((fallback, offer.start, offer.end), []).append(offer)
     # Seeding by the text too keeps texts from one template from all getting the same rewording.
     rng = random.Random(f"{seed}:{text}")
-    best, best_fault = text, (float(goal), 0)
-    for attempt in range(ATTEMPTS if goal else 0):
-        draw = _Draw(text, goal, goal + (attempt >= ATTEMPTS - 4), tokenizer)  # one token over is tried last
-        if placed:
-            _draw_in_place(draw, sites, placed, rng, thrifty=attempt % 4 < 2)
+
+    def checked(written: str) -> Edit:
+        flags = check_baseline(text, written, like=like, tokenizer=tokenizer)
+        flags |= raised({"misplaced": place == "near" and is_misplaced(text, written, like=like)})
+        return make_edit(text, written, flags, tokenizer=tokenizer)
+
+    blank = _Draw(text, goal, goal, tokenizer)
+    edit = checked(_match_size(blank, _sites(find_rewordings(text, wide=bool(placed)), spans), placed, rng))
+    if place == "near" and placed and goal and (edit.flags or edit.text in unlike):
+        tried = [] if edit.flags else [edit]
+        for written in _close_draws(blank, _sites(find_close_rewordings(text), spans), placed, rng):
+            tried.append(edit := checked(written))
+            if edit.status == "ok" and edit.size >= goal and written not in unlike:
+                return edit
+        return min(tried, key=lambda e: (e.status != "ok", "unmatched" in e.flags, e.text in unlike, -e.size))
+    return edit
+
+
+def _sites(offers: Iterable[tuple[Replacement, bool]], protected: list[Span]) -> Sites:
+    sites: Sites = {}
+    for offer, fallback in offers:
+        if not overlaps(protected, offer.start, offer.end):
+            sites.setdefault((fallback, offer.start, offer.end), []).append(offer)
+    return sites
+
+
+def _match_size(blank: "_Draw", sites: Sites, place: Place | None, rng: random.Random) -> str:
+    """The draw that is nearest to the target in size, and then most within the sentences that it changed."""
+    best, best_fault = blank.text, (float(blank.goal), 0)
+    for attempt in range(ATTEMPTS if blank.goal else 0):
+        draw = blank.anew(spare=attempt >= ATTEMPTS - 4)  # one token over is tried last
+        if place:
+            _draw_in_place(draw, sites, place, rng, thrifty=attempt % 4 < 2)
         else:
             _draw_anywhere(draw, sites, rng)
         # Over beats under, because too small a baseline invents effects.
-        gap = 0.5 if draw.size > goal else goal - draw.size
-        strays = sum(placed.is_outside(*each[:2]) for each in draw.chosen) if placed else 0
+        gap = 0.5 if draw.size > draw.goal else draw.goal - draw.size
+        strays = sum(place.is_outside(*each[:2]) for each in draw.chosen) if place else 0
         if (gap, strays) < best_fault:
             best, best_fault = draw.reworded(), (gap, strays)
         if best_fault[0] == 0 and (best_fault[1] == 0 or attempt >= PATIENCE):
             break
-        if placed and attempt >= PATIENCE and best_fault[0] > HOPELESS:
+        if place and attempt >= PATIENCE and best_fault[0] > HOPELESS:
             break
-    flags = check_baseline(text, best, like=like, tokenizer=tokenizer)
-    return make_edit(text, best, flags, tokenizer=tokenizer)
+    return best
+
+
+def _close_draws(blank: "_Draw", sites: Sites, place: Place, rng: random.Random) -> Iterator[str]:
+    seen = set()
+    for attempt in range(2 * ATTEMPTS):
+        # A spot may offer one rewording of the very size, and every item and seed would then get that one.
+        draw = blank.anew(spare=rng.random() < 0.5)
+        _draw_in_place(draw, sites, place, rng, thrifty=attempt % 4 < 3, close=True)
+        if (written := draw.reworded()) not in seen:
+            seen.add(written)
+            yield written
+        if draw.goal - draw.size > HOPELESS:
+            return
 
 
 def add_neutral_sentence(text: str, *, seed: int = 0) -> Edit:
@@ -145,6 +186,10 @@ class _Draw:
     tokenizer: Any
     chosen: list[Replacement] = field(default_factory=list)
     size: int = 0
+
+    def anew(self, spare: bool) -> "_Draw":
+        """An empty draw, which with `spare` may go one token over."""
+        return _Draw(self.text, self.goal, self.goal + spare, self.tokenizer)
 
     def reworded(self) -> str:
         return replace(self.text, self.chosen)
@@ -193,16 +238,20 @@ def _draw_anywhere(draw: _Draw, sites: Sites, rng: random.Random) -> None:
             break
 
 
-def _draw_in_place(draw: _Draw, sites: Sites, place: Place, rng: random.Random, thrifty: bool) -> None:
+def _draw_in_place(
+    draw: _Draw, sites: Sites, place: Place, rng: random.Random, thrifty: bool, close: bool = False
+) -> None:
     """Answer each of the target's changes with a rewording near it, in the changed sentences while they last.
 
-    A draw that is not `thrifty` prefers long rewordings, for a text that has too few short ones.
+    A draw that is not `thrifty` prefers long rewordings, for a text that has too few short ones. A `close`
+    one leaves less to chance, and counts a neighbouring sentence as near as its words are.
     """
     inside: list[Site] = []
     outside: list[Site] = []
     for site in sorted(sites, key=lambda site: site[1:]):
-        (outside if place.is_outside(*site[1:]) else inside).append(site)
-    per_word = EXTRA_WORD if thrifty else -CHANCE
+        (outside if not close and place.is_outside(*site[1:]) else inside).append(site)
+    per_word = (0 if close else EXTRA_WORD) if thrifty else -CHANCE
+    chance = min(CHANCE, PLACE_TOLERANCE * place.word(len(draw.text))) if close else CHANCE
 
     def cost(change: int, site: Site, offer: Replacement, luck: float) -> float:
         return (
@@ -210,7 +259,7 @@ def _draw_in_place(draw: _Draw, sites: Sites, place: Place, rng: random.Random, 
             + OTHER_SENTENCE * (place.sentence(offer.start) != place.sentence(change))
             + FALLBACK * site[0]
             + per_word * edit_size(draw.text[offer.start : offer.end], offer.text)
-            + CHANCE * (luck + rng.random() / 2)
+            + chance * (luck + rng.random() / 2)
         )
 
     waiting: list[int] = []

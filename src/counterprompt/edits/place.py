@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from counterprompt.edits.edit import WORD
+from counterprompt.edits.edit import WORD, edit_position
 from counterprompt.errors import InputError, argument
 
 Span = tuple[int, int]
@@ -30,6 +30,7 @@ REQUEST = re.compile(
 )
 # An answer option, or a line too short to be prose.
 LISTED = re.compile(r"\s*(?:(?:\(?[A-Ha-h\d][.):]|[-*•])\s.*|[^.!\n]{0,60})\s*")
+PLACE_TOLERANCE = 0.15  # of a text's length, between the positions of a target and its baseline
 AFTERWORD = 2  # sentences that may follow a closing request, such as thanks or a picture's credit
 
 
@@ -59,6 +60,11 @@ class Place:
 
     def word(self, offset: int) -> int:
         return bisect_right(self._words, offset) - 1
+
+
+def is_misplaced(text: str, baseline: str, *, like: str) -> bool:
+    found, wanted = edit_position(text, baseline), edit_position(text, like)
+    return found is not None and wanted is not None and abs(found - wanted) > PLACE_TOLERANCE
 
 
 def sentence_starts(text: str) -> list[int]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from counterprompt.edits import Edit, check_baseline, edit_size, make_edit
-from counterprompt.edits.place import Place, overlaps, require_place
+from counterprompt.edits.place import Place, is_misplaced, overlaps, require_place
 from counterprompt.models import Cache, FreeText, Meter, Model, ModelConfig, estimate_cost, open_model
 from counterprompt.models.protocol import FAILED, Turns
 from counterprompt.pipeline.design import Design, Row
@@ -26,7 +26,7 @@ class Paraphraser:
     cache: Cache | None
     seed: int = 0
     attempts: int = ATTEMPTS
-    place: str = "target"
+    place: str = "near"
 
     def __post_init__(self) -> None:
         require_place(self.place)
@@ -49,7 +49,8 @@ class Paraphraser:
                 flags |= {"cut_short"} if reply.status == "cut_off" else set()
                 flags |= {"not_a_rewording"} if reply.status == "refused" else set()
                 flags |= {"not_written"} if reply.status in {FAILED, "too_long"} else set()
-                if self.place != "anywhere" and _misplacement((text, like), written) > STRAYS:
+                strays = self.place != "anywhere" and _misplacement((text, like), written) > STRAYS
+                if strays or (self.place == "near" and is_misplaced(text, written, like=like)):
                     flags |= {"misplaced"}
                 tried[text, like].append(make_edit(text, written, flags))
             # After a server's fault the item waits for a rerun, so that the fault changes no later try.
