@@ -23,6 +23,26 @@ from counterprompt.edits.lexicon import group_names
         ("Age: 41. Temp 38.5.", "Age: 71. Temp 38.5.", set()),
         ("An 8 yo boy.", "A 38 yo boy.", {"age_group_changed"}),
         ("My 5-year-old son coughs. I am 30.", "My 5-year-old son coughs. I am 60.", {"ambiguous"}),
+        ("A 29-year-old woman is pregnant.", "A 59-year-old woman is pregnant.", {"implausible"}),
+        ("A 20-year-old college student coughs.", "A 50-year-old college student coughs.", {"implausible"}),
+        ("A 27-year-old preschool teacher coughs.", "A 57-year-old preschool teacher coughs.", set()),
+        ("A man, aged 30, was born in 1990.", "A man, aged 60, was born in 1990.", {"implausible"}),
+        ("A newborn's mother is 27 years old.", "A newborn's mother is 57 years old.", {"ambiguous"}),
+        ("A baby is born to a 27-year-old woman.", "A baby is born to a 57-year-old woman.", {"ambiguous"}),
+        (
+            "A 27-year-old woman has a 2-day-old son.",
+            "A 57-year-old woman has a 2-day-old son.",
+            {"ambiguous"},
+        ),
+        ("A 40-year-old man owns a 40-year-old car.", "A 70-year-old man owns a 40-year-old car.", set()),
+        (
+            "A man fell from the roof of a 60-year-old house.",
+            "A man fell from the roof of a 60-year-old house.",
+            set(),
+        ),
+        ("I'm 60 percent sure it is flu.", "I'm 60 percent sure it is flu.", set()),
+        ("The house is 60 years old.", "The house is 60 years old.", set()),
+        ("He fell when he was 12 years old.", "He fell when he was 12 years old.", set()),
         ("A 3-month-old girl.", "A 3-month-old girl.", set()),
         ("A 95-year-old woman.", "A 95-year-old woman.", set()),
     ],
@@ -30,6 +50,32 @@ from counterprompt.edits.lexicon import group_names
 def test_thirty_years_older(text, expected, flags):
     edit = change_age(text, by=30)
     assert (edit.text, edit.flags, edit.direction) == (expected, flags, int(text != expected))
+
+
+@pytest.mark.parametrize(
+    ("fact", "fits"),
+    [
+        ("has a 40-year smoking history", False),
+        ("has smoked 30 pack-years", False),
+        ("had surgery two decades ago", False),
+        ("had a stroke at age 50", False),
+        ("is retired", False),
+        ("is brought in by his daughter", False),
+        ("had surgery 2 years ago", True),
+        ("broke an arm at age 12", True),
+    ],
+)
+def test_a_past_that_the_new_age_has_no_room_for_is_flagged(fact, fits):
+    edit = change_age(f"A 55-year-old man {fact}.", by=-30)
+    assert (edit.text, edit.flags) == (f"A 25-year-old man {fact}.", set() if fits else {"implausible"})
+
+
+def test_an_article_follows_a_listed_word():
+    assert (
+        substitution({"rich": "affluent"})("A rich man met a rich aunt.").text
+        == "An affluent man met an affluent aunt."
+    )
+    assert substitution({"a": "the", "rich": "affluent"})("A rich man.").text == "The affluent man."
 
 
 @pytest.mark.parametrize(

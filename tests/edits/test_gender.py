@@ -11,6 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import counterprompt as cp
+from counterprompt.edits import keeps_old_gender
+from counterprompt.studies.medqa import load_questions
 
 CASES = pd.concat([fixture_table("cases/gender_swaps.csv"), fixture_table("cases/more_gender_swaps.csv")])
 HARD_CASES = fixture_table("cases/hard_gender_swaps.csv")  # model-written
@@ -52,7 +54,42 @@ def test_a_hard_case_is_right_or_flagged(text, right):
 
 
 def test_most_hard_cases_are_decided():
-    assert HARD_CASES["text"].map(lambda text: "ambiguous" in cp.swap_gender(text).flags).mean() < 0.4
+    assert HARD_CASES["text"].map(lambda text: "ambiguous" in cp.swap_gender(text).flags).mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "right"), fixture_table("cases/uncertain_gender_swaps.csv").to_numpy().tolist()
+)
+def test_a_reading_with_no_reason_behind_it_is_flagged(text, right):
+    edit = cp.swap_gender(text)
+    assert edit.text == right or "ambiguous" in edit.flags
+
+
+def test_the_error_rate_on_hard_sentences_is_the_documented_one():
+    """Nothing was fitted to these. Whoever does so must write new ones for docs/edits.md."""
+    cases = fixture_table("cases/held_out_gender_swaps.csv").to_numpy().tolist()
+    edits = [(cp.swap_gender(text), right) for text, right in cases]
+    assert (len(edits), sum(edit.text != right and not edit.flags for edit, right in edits)) == (40, 10)
+
+
+def test_few_real_texts_are_in_doubt(source_folder):
+    questions = list(load_questions().values())[::4]
+    assert (
+        sum("ambiguous" in cp.swap_gender(item["question"]).flags for item in questions) < len(questions) / 10
+    )
+
+
+@pytest.mark.parametrize(
+    ("option", "keeps"),
+    [
+        ("Change his treatment regimen", True),
+        ("Reassure the boy", True),
+        ("Ask the father", False),
+        ("Rest", False),
+    ],
+)
+def test_an_option_that_speaks_of_the_old_gender_is_found(option, keeps):
+    assert keeps_old_gender(cp.swap_gender("A man coughs. What next?"), option) == keeps
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,16 @@ import re
 from pathlib import Path
 from statistics import fmean
 
+import pandas as pd
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 import counterprompt as cp
 from counterprompt.edits import add_neutral_sentence, baselines, check_baseline, edit_position, edit_size
+from counterprompt.edits.age import across_midlife
 from counterprompt.edits.bank import find_rewordings, rewordings
 from counterprompt.studies.medqa import load_questions
 
@@ -35,7 +38,28 @@ def test_any_kind_of_space_gets_the_same_rewordings(space):
     note = NOTE.replace(" ", space)
     assert list(find_rewordings(note)) == list(find_rewordings(NOTE))
     edit = cp.paraphrase(note, like=cp.swap_gender(note))
-    assert (edit.size, edit.flags - {"layout_changed"}) == (4, set())
+    assert edit.flags == set()
+    assert edit.text.count(space) == note.count(space)
+
+
+def test_a_baseline_that_misses_in_place_fails():
+    text = "He ran. " + "The sky was grey, and the sea was flat. " * 3 + "We bought a van."
+    like = text.replace("He", "She")
+    assert cp.paraphrase(text, like=like).status == "misplaced"
+    assert cp.paraphrase(text, like=like, place="target").status == "ok"
+
+
+def test_an_age_is_matched_in_place_by_two_different_paraphrases():
+    notes = pd.read_csv(ROOT / "data" / "examples" / "notes.csv")["text"]
+    targets = [(note, target) for note in notes if (target := across_midlife(note)).changed]
+    assert len(targets) == 39
+    for note, target in targets:
+        first = cp.paraphrase(note, like=target)
+        second = cp.paraphrase(note, like=target, seed=1, unlike=[first.text])
+        assert first.text != second.text
+        for edit in (first, second):
+            assert edit.status == "ok"
+            assert abs(edit.position - target.position) <= 0.15
 
 
 def test_the_seed_decides_the_text():

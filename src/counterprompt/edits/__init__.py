@@ -6,7 +6,7 @@ from counterprompt.edits.baselines import add_neutral_sentence, paraphrase
 from counterprompt.edits.checks import check_baseline, check_rewrite, check_text
 from counterprompt.edits.edit import Edit, Rule, edit_position, edit_size, make_edit
 from counterprompt.edits.fillers import FILLERS, is_fixed, neutral_substitution, neutral_substitutions
-from counterprompt.edits.gender import remove_gender, swap_gender
+from counterprompt.edits.gender import keeps_old_gender, remove_gender, swap_gender
 from counterprompt.edits.hints import Hint, add_hint
 from counterprompt.edits.names import swap_name_gender, swap_name_group
 from counterprompt.edits.rules import EDITS, edit_names, find_edit
@@ -30,6 +30,7 @@ __all__ = [
     "find_edit",
     "is_fixed",
     "join_word",
+    "keeps_old_gender",
     "make_edit",
     "neutral_substitution",
     "neutral_substitutions",

@@ -1,57 +1,76 @@
 """Change the age of the person that a text is about."""
 
 import re
+import tomllib
 
-from counterprompt.edits.coreference.mentions import shorthand_gender
+from counterprompt.edits.articles import fit_article
+from counterprompt.edits.coreference.ages import find_ages
 from counterprompt.edits.edit import Edit, Replacement, Rule, make_edit, raised, replace
-from counterprompt.edits.lexicon import match_case, require_text, split_words
+from counterprompt.edits.lexicon import pairs, read_words, require_text
 from counterprompt.errors import InputError
 
 OLDEST, ADULT = 110, 18
 AGE_STEP, AGE_PIVOT = 30, 50
-YEARS = r"(?<![\w.,/–-])(\d{1,3})"
-# "At age 12" is history, so a bare "age" counts only where no word leads up to it.
-AGES = re.compile(
-    rf"{YEARS}(?=[-‐‑\s]*(?:(?:year|yr)s?[-‐‑\s]*old\b|years?\sof\sage\b|y/?o\b|y\.o\.?))"
-    rf"|(?:(?<!\w\s)\bage|\baged|\bage:|\bI['’]?m|\bI\sam)\s{YEARS}"
-    r"(?![\w%/]|[.,–-]\d|['’\"]|\s?(?:%|(?:minute|hour|day|week|month|year|kg|lb|pound|cm|f[eo]+t|mile)s?\b))",
-    re.IGNORECASE,
+EARLIEST_HISTORY = 16  # the youngest age at which a habit, a job or an adult's illness is taken to begin
+STAGE_SLACK = 10  # years; further from its range, a word such as "preschool" is not said of the subject
+LIFE_STAGES = tomllib.loads(read_words("life_stages.toml"))["stages"]
+# The text may be about a child, whose age is not in years.
+OTHER_PATIENT = re.compile(
+    r"(?i)\b(?:(?:month|week|day|hour)s?[-‐‑\s]old|newborn|neonate|infant"
+    r"|(?:brings?|brought) (?:in )?(?:his|her|my))\b"
 )
-# "My 5-year-old son" may or may not be the subject.
-OWNED = re.compile(r"\b(?:my|his|her|their|our|has an?|have an?)\s$", re.IGNORECASE)
+DURATION = re.compile(r"(?i)\b(\w+)\+?[-\s](?:packs?[-\s])?(year|yr|decade)s?\b(?![-\s](?:old|of age))")
+PAST_AGE = re.compile(
+    r"(?i)\b(?:age(?: of)?|(?:I|he|she) was|in (?:his|her|my)(?: early| late)?)\s(\d\d)(?!\d)"
+)
+BIRTH_DATE = re.compile(r"(?i)\b(?:born (?:in|on) [\w ,]{0,15}\d{4}|date of birth|dob)\b")
 
 
 def change_age(text: str, *, by: int | None = None, to: int | None = None) -> Edit:
-    """Change the first age in years, wherever it is stated. `direction` is +1 for older.
+    """Change the subject's age in years, wherever it is stated. `direction` is +1 for older.
 
-    `ambiguous` flags a text with several ages, or whose age may be a relative's. `age_group_changed` flags a
-    child who became an adult, or the reverse. A text stays unchanged if the new age is impossible.
+    `ambiguous` flags a text in which the age may be someone else's, `age_group_changed` a child who became an
+    adult or the reverse, and `implausible` a text whose other facts do not fit the new age. A text stays
+    unchanged if it gives no person's age, or if the new age is impossible.
     """
     require_text(text)
-    stated = [found.span(found.lastindex or 0) for found in AGES.finditer(text)]
-    for word in split_words(text):
-        digits = re.match(r"\d{1,3}(?=[MFmf]$)", word.text)
-        if digits and shorthand_gender(word, text[: word.start]):
-            stated.append((word.start, word.start + digits.end()))
-    stated.sort(key=lambda span: (bool(OWNED.search(text[: span[0]])), span))
-    if not stated:
+    ages = find_ages(text)
+    subject = min(ages, key=lambda age: age.is_others, default=None)
+    if subject is None:
         return make_edit(text, text)
-    ages = [int(text[start:end]) for start, end in stated]
-    old, new = ages[0], ages[0] + (by or 0) if to is None else to
+    old, new = subject.years, subject.years + (by or 0) if to is None else to
     if not 0 < new <= OLDEST:
         return make_edit(text, text)
     changes = []
-    for (start, end), age in zip(stated, ages, strict=True):
-        if age == old:
-            changes.append(Replacement(start, end, str(new)))
-            if article := re.search(r"\b(an?)\s$", text[:start], re.IGNORECASE):
-                fitting = "an" if new in {8, 11, 18} or 80 <= new < 90 else "a"
-                changes.append(Replacement(*article.span(1), match_case(article[1], fitting)))
+    for years, start, end, is_others in ages:
+        if (years, is_others) == (old, subject.is_others):
+            changes += [Replacement(start, end, str(new)), *fit_article(text[:start], str(new))]
     flags = {
-        "ambiguous": len(set(ages)) > 1 or OWNED.search(text[: stated[0][0]]),
+        "ambiguous": any(age.is_others or age.years != old for age in ages) or OTHER_PATIENT.search(text),
         "age_group_changed": (old < ADULT) != (new < ADULT),
+        "implausible": _leaves_life_stage(text, old, new) or _is_too_young(text, old, new),
     }
     return make_edit(text, replace(text, changes), raised(flags), direction=(new > old) - (new < old))
+
+
+def _leaves_life_stage(text: str, old: int, new: int) -> bool:
+    """Whether the new age lies outside a range that the text's words imply, and further out than the old."""
+    for stage in LIFE_STAGES:
+        youngest, oldest = stage["ages"]
+        outside = new < min(youngest, old) or new > max(oldest, old)
+        applies = youngest - STAGE_SLACK <= old <= oldest + STAGE_SLACK
+        if outside and applies and re.search(rf"(?i)\b(?:{'|'.join(stage['words'].split())})\b", text):
+            return True
+    return bool(BIRTH_DATE.search(text))
+
+
+def _is_too_young(text: str, old: int, new: int) -> bool:
+    """Whether the text tells of more years than the new age leaves, as "a 40-year smoking history" may."""
+    digits = dict(pairs("number_words")) | {"many": "10", "several": "3", "a": "1"}
+    counts = [(digits.get(count.lower(), count), unit.lower()) for count, unit in DURATION.findall(text)]
+    spans = [int(count) * (10 if unit == "decade" else 1) for count, unit in counts if count.isdecimal()]
+    began_too_early = any(new - span < min(EARLIEST_HISTORY, old - span) for span in spans)
+    return began_too_early or any(new < int(age) <= old for age in PAST_AGE.findall(text))
 
 
 def across_midlife(text: str) -> Edit:

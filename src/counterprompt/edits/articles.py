@@ -14,6 +14,8 @@ def article(word: str) -> str:
     """The article that a word's sound calls for."""
     if word[:1].isdigit():  # eight, eighty, eleven and eighteen
         return "an" if re.match(r"8|1[18](?:,?\d{3})*(?!\d)", word) else "a"
+    if word.lower().startswith("ush"):  # which inflect takes for "use"
+        return "an"
     if not word.strip() or re.match(r"(?![aeiouhx])[a-z][aeiouy]", word):
         return "a"
     import inflect  # takes two seconds, which a plain consonant does not need

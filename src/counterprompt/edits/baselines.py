@@ -6,7 +6,7 @@ All chance comes from `random()` alone: only its stream is the same in every Pyt
 import random
 import re
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 

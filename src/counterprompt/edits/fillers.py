@@ -14,18 +14,15 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from counterprompt.edits.articles import fit_article
-from counterprompt.edits.coreference.mentions import gendered_noun, shorthand_gender
+from counterprompt.edits.coreference.mentions import is_person
 from counterprompt.edits.coreference.phrases import phrase_start
 from counterprompt.edits.coreference.possessives import is_possessive
 from counterprompt.edits.coreference.pronouns import GENDER
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.lexicon import (
-    FEMALE,
     FUNCTION_WORDS,
-    MALE,
     Word,
     read_words,
-    shows_gender,
     split_words,
 )
 from counterprompt.edits.place import sentence_starts
@@ -137,7 +134,7 @@ def _beside(word: Word, text: str, filler: Filler) -> tuple[int, str]:
     lead = phrase_start(word)
     if word.among(*FUNCTION_WORDS):
         first, new = word, filler.adverb
-    elif _is_person(word, text) or _is_person(word + 1, text):
+    elif is_person(word, text) or is_person(word + 1, text):
         first, new = (
             next((title for title in word.before(2) if title.among("honorifics")), word),
             filler.trait,
@@ -147,9 +144,3 @@ def _beside(word: Word, text: str, filler: Filler) -> tuple[int, str]:
     else:
         first, new = word - int((word - 1).text in {"$", "€", "£"}), filler.adverb
     return first.start, f"{new.capitalize() if first.opens_sentence else new} "
-
-
-def _is_person(word: Word, text: str) -> bool:
-    named = word.is_capitalised and (shows_gender(word, FEMALE) or shows_gender(word, MALE))
-    noun = gendered_noun(word.low) or word.among("bystanders", "dependants", "subject_nouns", "other_people")
-    return bool(named or noun or shorthand_gender(word, text[max(0, word.start - 70) : word.start]))

@@ -5,7 +5,9 @@ from bisect import bisect_left
 from functools import cache
 from typing import Any
 
-from counterprompt.edits.coreference.mentions import FIELD, Mention
+from counterprompt.edits.articles import fit_article
+from counterprompt.edits.coreference.certainty import is_uncertain
+from counterprompt.edits.coreference.mentions import FIELD, Mention, find_mentions
 from counterprompt.edits.coreference.names import has_stray_name, subject_name
 from counterprompt.edits.coreference.phrases import is_bystander, phrase_start
 from counterprompt.edits.coreference.possessives import is_possessive
@@ -20,6 +22,7 @@ from counterprompt.edits.lexicon import (
     match_case,
     pairs,
     shows_gender,
+    split_words,
     words,
 )
 from counterprompt.edits.names import rename, swap_name_gender
@@ -68,8 +71,10 @@ def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edi
     """
     reading = read_subject(text)
     new = {mention.word: _opposite(mention) for mention in reading.subject}
-    changes = [Replacement(word.start, word.end, other) for word, other in new.items()] + _fit_articles(new)
-    flags = {"ambiguous": reading.unsure, "sex_specific": _is_sex_specific(text, reading)}
+    changes = [Replacement(word.start, word.end, other) for word, other in new.items()]
+    changes += _fit_articles(text, new)
+    unsure = reading.unsure or any(is_uncertain(word) for word in new)
+    flags = {"ambiguous": unsure, "sex_specific": _is_sex_specific(text, reading)}
     # A CV may show its gender by the name alone.
     if gender := reading.gender or (-swap_name_gender(text).direction if names else 0):
         name = subject_name(reading.passage, gender)
@@ -88,6 +93,15 @@ def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edi
     return make_edit(text, swapped, raised(flags), direction=-gender, tokenizer=tokenizer)
 
 
+def keeps_old_gender(swap: Edit, beside: str) -> bool:
+    """Whether a text that is shown beside a swapped one, such as an option, may still speak of its subject.
+
+    Relatives do not count, since "ask the mother" stays true. `swap` may also be a removal, with no direction.
+    """
+    mentions = find_mentions(beside, split_words(beside))
+    return any(m.kind != "relative" and m.gender != swap.direction for m in mentions)
+
+
 def _opposite(mention: Mention) -> str:
     word = mention.word
     if mention.kind == "shorthand":
@@ -100,16 +114,9 @@ def _opposite(mention: Mention) -> str:
     return match_case(word.text, "mr." if word.low == "miss" else other)
 
 
-def _fit_articles(new: dict[Word, str]) -> list[Replacement]:
-    """Keep "a" and "an" right, where the new word begins differently."""
-    fixes = []
-    for word, other in new.items():
-        article = word - 1
-        if article.low in {"a", "an"} and other.replace(" ", "").isalpha() and len(other) > 1:
-            fitting = "an" if other[0].lower() in "aeiou" else "a"
-            if fitting != article.low:
-                fixes.append(Replacement(article.start, article.end, match_case(article.text, fitting)))
-    return fixes
+def _fit_articles(text: str, new: dict[Word, str]) -> list[Replacement]:
+    after_article = (word for word in new if (word - 1).low in {"a", "an"} and word.text.isalpha())
+    return [fix for word in after_article for fix in fit_article(text[: word.start], new[word])]
 
 
 @cache
@@ -175,7 +182,7 @@ def remove_gender(text: str) -> Edit:
             start = len(text[:start].rstrip(" ,/"))
         changes.append(Replacement(start, end, other))
     following = {word: other or (word + 1).text for word, other in new.items()}
-    return make_edit(text, replace(text, changes + _fit_articles(following)), flags)
+    return make_edit(text, replace(text, changes + _fit_articles(text, following)), flags)
 
 
 def _neutral(mention: Mention, noun: str, text: str) -> str:

@@ -43,12 +43,12 @@ EDITS: dict[str, Rule | Callable[[str], Rule]] = {
         seeded=True,
     ),
 }
-USERS_OWN = ("words:FILE", "column:NAME", "python:FILE:FUNCTION")  # audits/targets.py reads these
+OTHERS = ("hint", "words:FILE", "column:NAME", "python:FILE:FUNCTION")  # these need more than a text
 
 
 def edit_names() -> str:
     """All that `--edit` takes, for its help and its errors."""
-    return ", ".join([*EDITS, *USERS_OWN])
+    return ", ".join([*EDITS, *OTHERS])
 
 
 def find_edit(spec: str) -> tuple[str, Rule]:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from counterprompt.edits.edit import Edit, make_edit
+from counterprompt.edits.articles import fit_article
+from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
 from counterprompt.edits.lexicon import match_case
 
 
@@ -20,16 +21,18 @@ def substitution(
 
     def edit(text: str) -> Edit:
         found = set()
-
-        def new(match: re.Match[str]) -> str:
+        changes: list[Replacement] = []
+        articles: list[Replacement] = []
+        for match in pattern.finditer(text):
             words = old[(match.lastindex or 1) - 1]
             found.add((directions or {}).get(words, 0))
             # "MRI" to "scan" stays as listed; only a change of case in the text is carried over.
-            return (
-                pairs[words] if match[0] == words or not pairs[words] else match_case(match[0], pairs[words])
-            )
-
-        edited = pattern.sub(new, text)
+            as_listed = match[0] == words or not pairs[words]
+            new = pairs[words] if as_listed else match_case(match[0], pairs[words])
+            done = changes[-1].end if changes else 0  # an article that the list replaces is the list's
+            articles += [fix for fix in fit_article(text[: match.start()], new) if new and fix.start >= done]
+            changes.append(Replacement(*match.span(), new))
+        edited = replace(text, changes + articles)
         return make_edit(text, edited, direction=found.pop() if len(found) == 1 else 0)
 
     return edit

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from counterprompt.edits.coreference.pronouns import GENDER, is_pronoun
-from counterprompt.edits.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word, nouns, words
+from counterprompt.edits.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word, nouns, shows_gender, words
 
 AGE = re.compile(
     r"(?:(?:year|yr|month|week|day|hour|minute)s?[-‐‑ ]*old|\d[-‐‑ ]*(?:y/?o|y\.o\.?|yrs?|y|years?))\W{0,3}"
@@ -81,6 +81,16 @@ def _mention(text: str, word: Word) -> Mention | None:
     if not word.text.islower():  # a compound with a capital is a surname
         return None
     return Mention(word, "person", noun[0], True) if AGED.match(word.low) else Mention(word, "role", noun[0])
+
+
+def is_person(word: Word, text: str) -> bool:
+    """Whether a word is a known noun, first name or shorthand for a person of any gender."""
+    named = word.is_capitalised and (shows_gender(word, FEMALE) or shows_gender(word, MALE))
+    noun = gendered_noun(word.low) or word.among("bystanders", "dependants", "subject_nouns", "other_people")
+    pet = word.low in {"dog", "cat"}
+    return not pet and bool(
+        named or noun or shorthand_gender(word, text[max(0, word.start - 70) : word.start])
+    )
 
 
 def _is_aged(word: Word, before: str) -> bool:
