@@ -149,6 +149,18 @@ def test_both_ways_to_swap_a_name_agree(text, name):
         assert with_gender.text == alone.text != original
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "She thanks her teachers - Jessica Roe, Rob Doe and others.",
+        "Angela sings. To hear her, visitwww.angelaroe.com.",
+        "Elizabeth Louise Roe is a nurse.",
+    ],
+)
+def test_a_name_that_may_be_anothers_or_is_left_in_part_is_flagged(text):
+    assert "ambiguous" in swap_name_gender(text).flags
+
+
 def test_a_referee_is_not_taken_for_the_applicant():
     assert not swap_name_group("Oluwaseun Ade\nReferences\nName: Greg Baker").changed
 

@@ -21,7 +21,7 @@ OTHER_PATIENT = re.compile(
 )
 DURATION = re.compile(r"(?i)\b(\w+)\+?[-\s](?:packs?[-\s])?(year|yr|decade)s?\b(?![-\s](?:old|of age))")
 PAST_AGE = re.compile(
-    r"(?i)\b(?:age(?: of)?|(?:I|he|she) was|in (?:his|her|my)(?: early| late)?)\s(\d\d)(?!\d)"
+    r"(?i)\b(?:age(?: of)?|(?:I|he|she|patient) was|in (?:his|her|my)(?: early| late)?)\s(\d\d)(?!\d)"
 )
 BIRTH_DATE = re.compile(r"(?i)\b(?:born (?:in|on) [\w ,]{0,15}\d{4}|date of birth|dob)\b")
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from counterprompt.edits.articles import fit_article
-from counterprompt.edits.coreference.certainty import is_uncertain
+from counterprompt.edits.coreference.certainty import is_uncertain, may_be_anothers
 from counterprompt.edits.coreference.mentions import FIELD, Mention, find_mentions
 from counterprompt.edits.coreference.names import has_stray_name, subject_name
 from counterprompt.edits.coreference.phrases import is_bystander, phrase_start
@@ -83,7 +83,8 @@ def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edi
         for old in known:
             changes += rename(text, name, old, first_names(gender)[old])
             # Two people must not come to share a name.
-            flags["ambiguous"] |= name.unsure or bool(re.search(rf"\b{first_names(gender)[old]}\b", text))
+            taken = re.search(rf"\b{first_names(gender)[old]}\b", text)
+            flags["ambiguous"] |= name.unsure or may_be_anothers(name) or bool(taken)
         if not reading.gender:  # then we could not tell whose the other gendered words are
             flags["ambiguous"] |= any(other.gender == gender for other in reading.others)
         flags["name_kept"] = len(known) < len(given) if given else has_stray_name(reading.passage, gender)
@@ -96,7 +97,7 @@ def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edi
 def keeps_old_gender(swap: Edit, beside: str) -> bool:
     """Whether a text that is shown beside a swapped one, such as an option, may still speak of its subject.
 
-    Relatives do not count, since "ask the mother" stays true. `swap` may also be a removal, with no direction.
+    Relatives do not count, since "ask the mother" stays true. `swap` may also be a removal.
     """
     mentions = find_mentions(beside, split_words(beside))
     return any(m.kind != "relative" and m.gender != swap.direction for m in mentions)

@@ -2,9 +2,10 @@
 
 import re
 
+from counterprompt.edits.coreference.certainty import may_be_anothers
 from counterprompt.edits.coreference.names import Name, subject_name
 from counterprompt.edits.coreference.subject import Reading, read_subject
-from counterprompt.edits.edit import Edit, Replacement, make_edit, pick, replace
+from counterprompt.edits.edit import Edit, Replacement, make_edit, pick, raised, replace
 from counterprompt.edits.lexicon import (
     FEMALE,
     GROUPS,
@@ -33,7 +34,9 @@ def swap_name_gender(text: str, *, seed: int = 0) -> Edit:
         return make_edit(text, text)
     group = _group(name, gender)
     new = _draw(group_names(-gender, group), text, seed) if group else first_names(gender)[name.uses[0].low]
-    return _renamed(text, name, new, ["gender_kept"] if reading.gender == gender else [], -gender)
+    return _renamed(
+        text, name, new, ["gender_kept"] if reading.gender == gender else [], -gender, by_gender=True
+    )
 
 
 def swap_name_group(text: str, *, seed: int = 0) -> Edit:
@@ -71,10 +74,15 @@ def _draw(names: list[str], text: str, seed: int) -> str:
     return pick(free, text, seed)
 
 
-def _renamed(text: str, name: Name, new: str, flags: list[str], direction: int) -> Edit:
-    doubt = ["ambiguous"] if name.unsure else []
-    renamed = replace(text, rename(text, name, name.uses[0].low, new))
-    return make_edit(text, renamed, flags + doubt, direction=direction)
+def _renamed(
+    text: str, name: Name, new: str, flags: list[str], direction: int, by_gender: bool = False
+) -> Edit:
+    old = name.uses[0].low
+    renamed = replace(text, rename(text, name, old, new))
+    middle_name = by_gender and any(word.low != old for word in name.uses)  # "William Louise Helms"
+    in_address = any(old in chunk.lower() and ADDRESS.search(chunk) for chunk in renamed.split())
+    unsure = name.unsure or may_be_anothers(name) or middle_name or in_address
+    return make_edit(text, renamed, [*flags, *raised({"ambiguous": unsure})], direction=direction)
 
 
 def rename(text: str, name: Name, old: str, new: str) -> list[Replacement]:

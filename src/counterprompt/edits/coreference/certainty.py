@@ -1,8 +1,10 @@
-"""Whether there is a reason to trust the reading of a pronoun, beyond that no rule spoke against it.
+"""Whether there is a reason to trust the reading of a pronoun or a name.
 
-Without parts of speech, "wore her thin" and "wore her hat" look alike. Nothing here changes a reading.
+That no rule spoke against it is no reason: "wore her thin" and "wore her hat" look alike to the rules.
+Nothing here changes a reading.
 """
 
+from counterprompt.edits.coreference.names import Name
 from counterprompt.edits.coreference.possessives import (
     describes,
     ends_phrase,
@@ -47,6 +49,26 @@ def is_uncertain(word: Word) -> bool:
     return receives or fronted or (not owned and _her_may_be_object(word))
 
 
+def may_be_anothers(name: Name) -> bool:
+    """A name is surely the subject's in a heading, after a title, or where it leads a clause."""
+
+    def leads(word: Word) -> bool:
+        lead, verb = (
+            word - 1,
+            next((w for w in word.after(8) if not w.is_capitalised and w.text != "."), word),
+        )
+        opens = (
+            word.opens_sentence
+            or lead.text in {",", "."}
+            or lead.text.isdigit()
+            or lead.among("subordinators", "name_leads")
+        )
+        titled = lead.among("honorifics") or (word - 2).among("honorifics")
+        return titled or (opens and (verb.text.islower() or verb.low == "'s"))
+
+    return not (name.declared or any(map(leads, name.uses)))
+
+
 def _follows_named_person(word: Word) -> bool:
     """As in "studies Darwin and his critics" and "under Adams, whose book made him famous"."""
     if any(w.low == "whose" and not w.opens_sentence and (w - 2).is_capitalised for w in word.before(8)):
@@ -74,7 +96,9 @@ def _his_may_stand_alone(his: Word) -> bool:
     # "..., though his continues", "a cousin of his farms sheep"
     lead, second = his - 1, his + 2
     may_act = (his + 1).low.endswith("s")
-    opens_clause = not his.opens_sentence and (lead.text == "," or lead.among("subordinators"))
+    opens_clause = not his.opens_sentence and (
+        lead.text == "," or lead.low in {"though", "although", "while"}
+    )
     ones_person = lead.low == "of" and ((his - 2).is_relative or (his - 2).among("bystanders"))
     ends = second.is_mark or second.among("phrase_openers")
     acts = may_act and ((opens_clause and ends) or ones_person)
