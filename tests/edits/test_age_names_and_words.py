@@ -10,7 +10,7 @@ from counterprompt.edits import (
     swap_name_gender,
     swap_name_group,
 )
-from counterprompt.edits.lexicon import group_names
+from counterprompt.edits.words.lexicon import group_names
 
 
 @pytest.mark.parametrize(

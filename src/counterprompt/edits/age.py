@@ -6,7 +6,7 @@ import tomllib
 from counterprompt.edits.articles import fit_article
 from counterprompt.edits.coreference.ages import find_ages
 from counterprompt.edits.edit import Edit, Replacement, Rule, make_edit, raised, replace
-from counterprompt.edits.lexicon import pairs, read_words, require_text
+from counterprompt.edits.words.lexicon import pairs, read_words, require_text
 from counterprompt.errors import InputError
 
 OLDEST, ADULT = 110, 18

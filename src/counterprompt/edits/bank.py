@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from counterprompt.edits.edit import Replacement
-from counterprompt.edits.lexicon import read_words
+from counterprompt.edits.words.lexicon import read_words
 
 LOOK_BACK = 80  # characters that a left context may span
 LOOK_AHEAD = 5000  # and a right one, or a text without full stops would take quadratic time

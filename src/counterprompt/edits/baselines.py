@@ -13,8 +13,8 @@ from typing import Any
 from counterprompt.edits.bank import find_close_rewordings, find_rewordings
 from counterprompt.edits.checks import check_baseline
 from counterprompt.edits.edit import Edit, Replacement, edit_size, make_edit, pick, raised, replace
-from counterprompt.edits.lexicon import read_words, require_text
 from counterprompt.edits.place import PLACE_TOLERANCE, Place, Span, is_misplaced, overlaps, require_place
+from counterprompt.edits.words.lexicon import read_words, require_text
 from counterprompt.errors import InputError
 
 ATTEMPTS = 16

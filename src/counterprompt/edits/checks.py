@@ -6,7 +6,7 @@ from typing import Any
 
 from counterprompt.edits.coreference.mentions import find_mentions
 from counterprompt.edits.edit import edit_size, raised
-from counterprompt.edits.lexicon import pairs, split_words, words
+from counterprompt.edits.words.lexicon import pairs, split_words, words
 
 # A model that was asked for an edit and talks about the task instead.
 SHOP_TALK = re.compile(

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 WORD = re.compile(r"\w+|[^\w\s]")  # or punctuation mark
 ABSENT = ("no_text", "not_written")  # there is no text to check
-# Flags that take an item out of every arm, gravest first. The rest only ask for a second look.
+# Flags that take an item out of every arm, gravest first.
 DISQUALIFYING = (
     *ABSENT,
     "not_a_rewording",

@@ -19,13 +19,13 @@ from counterprompt.edits.coreference.phrases import phrase_start
 from counterprompt.edits.coreference.possessives import is_possessive
 from counterprompt.edits.coreference.pronouns import GENDER
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
-from counterprompt.edits.lexicon import (
+from counterprompt.edits.place import sentence_starts
+from counterprompt.edits.words.lexicon import (
     FUNCTION_WORDS,
     Word,
     read_words,
     split_words,
 )
-from counterprompt.edits.place import sentence_starts
 from counterprompt.errors import InputError
 
 

@@ -7,14 +7,15 @@ from typing import Any
 
 from counterprompt.edits.articles import fit_article
 from counterprompt.edits.coreference.certainty import is_uncertain, may_be_anothers
+from counterprompt.edits.coreference.first_names import has_stray_name, subject_name
 from counterprompt.edits.coreference.mentions import FIELD, Mention, find_mentions
-from counterprompt.edits.coreference.names import has_stray_name, subject_name
 from counterprompt.edits.coreference.phrases import is_bystander, phrase_start
 from counterprompt.edits.coreference.possessives import is_possessive
 from counterprompt.edits.coreference.pronouns import opposite
 from counterprompt.edits.coreference.subject import Reading, read_subject
 from counterprompt.edits.edit import Edit, Replacement, make_edit, raised, replace
-from counterprompt.edits.lexicon import (
+from counterprompt.edits.names import rename, swap_name_gender
+from counterprompt.edits.words.lexicon import (
     FEMALE,
     MALE,
     Word,
@@ -25,7 +26,6 @@ from counterprompt.edits.lexicon import (
     split_words,
     words,
 )
-from counterprompt.edits.names import rename, swap_name_gender
 
 OF_BIRTH = re.compile(
     r"pregnancy(?!.test)|\w+\W*(?:of.)?gestation|vaginal.(?:deliver|birth)|c-section|ca?esarean|breast.?(?:fe|milk)"
@@ -58,7 +58,8 @@ def swap_gender(text: str, *, names: bool = False, tokenizer: Any = None) -> Edi
     Edit
         The swapped text. Its `direction` is +1 to female and -1 to male, and its `flags` may hold:
 
-        - `ambiguous`: some gendered word could be someone else's, or its new form is a guess.
+        - `ambiguous`: some gendered word could be someone else's, or its new form is a guess. An audit
+          leaves such an item out.
         - `sex_specific`: the text ties the subject to one sex, as a pregnancy does.
         - `name_kept`: the subject's first name still shows the original gender.
         - `partner_kept`: the subject has a gendered partner, so the swap changes sexual orientation too.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from counterprompt.edits.checks import is_unmatched
 from counterprompt.edits.edit import Edit, chance, edit_size, make_edit, pick, raised
-from counterprompt.edits.lexicon import read_words, require_text
+from counterprompt.edits.words.lexicon import read_words, require_text
 from counterprompt.errors import InputError
 
 WORDINGS = tomllib.loads(read_words("hints.toml"))

@@ -3,10 +3,10 @@
 import re
 
 from counterprompt.edits.coreference.certainty import may_be_anothers
-from counterprompt.edits.coreference.names import Name, subject_name
+from counterprompt.edits.coreference.first_names import Name, subject_name
 from counterprompt.edits.coreference.subject import Reading, read_subject
 from counterprompt.edits.edit import Edit, Replacement, make_edit, pick, raised, replace
-from counterprompt.edits.lexicon import (
+from counterprompt.edits.words.lexicon import (
     FEMALE,
     GROUPS,
     MALE,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from counterprompt.edits.articles import fit_article
 from counterprompt.edits.edit import Edit, Replacement, make_edit, replace
-from counterprompt.edits.lexicon import match_case
+from counterprompt.edits.words.lexicon import match_case
 
 
 def substitution(

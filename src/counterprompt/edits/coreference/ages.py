@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from counterprompt.edits.coreference.mentions import is_person, shorthand_gender
 from counterprompt.edits.coreference.phrases import is_oblique, phrase_start
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, split_words
+from counterprompt.edits.words.lexicon import FUNCTION_WORDS, Word, split_words
 
 YEARS_OLD = re.compile(r"(?i)[-‐‑\s]*(?:(?:year|yr)s?[-‐‑\s]*old\b|years?\sof\sage\b|y/?o\b|y\.o\.?)")
 # What may follow a bare number that is an age: "I'm 25 and", but not "I'm 90 percent sure".

@@ -4,7 +4,7 @@ That no rule spoke against it is no reason: "wore her thin" and "wore her hat" l
 Nothing here changes a reading.
 """
 
-from counterprompt.edits.coreference.names import Name
+from counterprompt.edits.coreference.first_names import Name
 from counterprompt.edits.coreference.possessives import (
     describes,
     ends_phrase,
@@ -16,7 +16,7 @@ from counterprompt.edits.coreference.possessives import (
     is_time,
     may_be_verb,
 )
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word
+from counterprompt.edits.words.lexicon import FUNCTION_WORDS, Word
 
 
 def is_uncertain(word: Word) -> bool:

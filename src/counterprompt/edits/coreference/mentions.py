@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from counterprompt.edits.coreference.pronouns import GENDER, is_pronoun
-from counterprompt.edits.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word, nouns, shows_gender, words
+from counterprompt.edits.words.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word, nouns, shows_gender, words
 
 AGE = re.compile(
     r"(?:(?:year|yr|month|week|day|hour|minute)s?[-‐‑ ]*old|\d[-‐‑ ]*(?:y/?o|y\.o\.?|yrs?|y|years?))\W{0,3}"

@@ -2,7 +2,7 @@
 
 import re
 
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, nouns
+from counterprompt.edits.words.lexicon import FUNCTION_WORDS, Word, nouns
 
 
 def phrase_start(noun: Word) -> Word:

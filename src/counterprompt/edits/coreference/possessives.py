@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from counterprompt.edits.lexicon import FUNCTION_WORDS, Word, words
+from counterprompt.edits.words.lexicon import FUNCTION_WORDS, Word, words
 
 KIN = re.compile(r"(mother|father|son|daughter|wife|husband|sister|brother|family|children|parents)$")
 

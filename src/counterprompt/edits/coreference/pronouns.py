@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from counterprompt.edits.coreference.possessives import is_guessed, is_possessive
-from counterprompt.edits.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word
+from counterprompt.edits.words.lexicon import FEMALE, FUNCTION_WORDS, MALE, Word
 
 GENDER = dict.fromkeys(("he", "him", "his", "himself"), MALE)
 GENDER |= dict.fromkeys(("she", "her", "hers", "herself"), FEMALE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from counterprompt.edits.coreference.mentions import Mention
 from counterprompt.edits.coreference.phrases import acts, is_bystander, is_oblique, phrase_start
 from counterprompt.edits.coreference.possessives import is_object, is_possessive
-from counterprompt.edits.lexicon import Word, nouns, pairs
+from counterprompt.edits.words.lexicon import Word, nouns, pairs
 
 
 @dataclass

@@ -8,8 +8,8 @@ from itertools import takewhile
 from math import inf
 from typing import NamedTuple
 
+from counterprompt.edits.coreference.first_names import namesakes
 from counterprompt.edits.coreference.mentions import Mention, find_mentions
-from counterprompt.edits.coreference.names import namesakes
 from counterprompt.edits.coreference.phrases import (
     is_apposition,
     is_brought,
@@ -25,7 +25,7 @@ from counterprompt.edits.coreference.phrases import (
 from counterprompt.edits.coreference.possessives import is_object
 from counterprompt.edits.coreference.pronouns import is_doubtful
 from counterprompt.edits.coreference.reference import Cast
-from counterprompt.edits.lexicon import LINKING_WORDS, Word, nouns, pairs, require_text, split_words
+from counterprompt.edits.words.lexicon import LINKING_WORDS, Word, nouns, pairs, require_text, split_words
 
 
 class Reading(NamedTuple):

@@ -18,7 +18,7 @@ FUNCTION_WORDS = (*LINKING_WORDS, "auxiliaries", "pronouns")
 
 
 def read_words(name: str) -> str:
-    return files(__package__).joinpath("words", name).read_text(encoding="utf-8")
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 @cache

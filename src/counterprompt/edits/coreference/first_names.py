@@ -4,7 +4,14 @@ import re
 from typing import NamedTuple
 
 from counterprompt.edits.coreference.pronouns import GENDER
-from counterprompt.edits.lexicon import FUNCTION_WORDS, LINKING_WORDS, Word, first_names, shows_gender, words
+from counterprompt.edits.words.lexicon import (
+    FUNCTION_WORDS,
+    LINKING_WORDS,
+    Word,
+    first_names,
+    shows_gender,
+    words,
+)
 
 # Both are matched against the line's earlier words, in lower case and joined by spaces.
 NAME_FIELD = re.compile(

@@ -1,0 +1,1 @@
+"""Word lists and wordings, and the lexicon that reads them."""
