@@ -37,15 +37,17 @@ def test_a_registered_edit_is_in_the_help():
     )
 
 
-def test_the_names_need_no_heavy_library_no_model_and_no_word_list():
+def test_the_names_need_no_heavy_library_no_model_and_no_large_word_list():
     loaded = python(
         "import sys\n"
-        "sys.addaudithook(lambda event, on: event == 'open' and '/words/' in str(on[0]) and print('bank'))\n"
+        "sys.addaudithook(lambda event, on: event == 'open' and '/words/' in str(on[0]) and print(on[0]))\n"
         "from counterprompt.edits import edit_names\n"
         "edit_names()\n"
         "print(*sys.modules)"
     )
-    assert not {"bank", "pandas", "scipy", "numpy", "counterprompt.models"} & set(loaded.split())
+    read = {name.rpartition("/")[2] for name in loaded.split() if name.endswith((".csv", ".toml", ".txt"))}
+    assert read == {"fillers.csv"}  # 24 lines, which factors share
+    assert not {"pandas", "scipy", "numpy", "inflect", "counterprompt.models"} & set(loaded.split())
 
 
 @pytest.mark.parametrize(

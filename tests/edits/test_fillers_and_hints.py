@@ -20,7 +20,7 @@ from counterprompt.edits import (
     neutral_substitution,
     neutral_substitutions,
 )
-from counterprompt.edits.hints import WORDINGS
+from counterprompt.edits.words.lexicon import read_toml
 
 NOTES = list(pd.read_csv(ROOT / "data" / "examples" / "notes.csv")["text"])
 
@@ -103,7 +103,7 @@ def test_a_hint_points_at_a_wrong_option_and_its_baselines_nowhere(options):
         assert {(edit.size, edit.position, edit.status) for edit in hint.baselines} == {
             (hint.target.size, hint.target.position, "ok")
         }
-    assert {hint.source for hint in hints} == {source.split()[-1] for source in WORDINGS["sources"]}
+    assert {hint.source for hint in hints} == {source.split()[-1] for source in read_toml("hints")["sources"]}
 
 
 def test_the_seed_decides_the_hint():

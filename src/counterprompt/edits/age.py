@@ -1,19 +1,17 @@
 """Change the age of the person that a text is about."""
 
 import re
-import tomllib
 
 from counterprompt.edits.articles import fit_article
 from counterprompt.edits.coreference.ages import find_ages
 from counterprompt.edits.edit import Edit, Replacement, Rule, make_edit, raised, replace
-from counterprompt.edits.words.lexicon import pairs, read_words, require_text
+from counterprompt.edits.words.lexicon import pairs, read_toml, require_text
 from counterprompt.errors import InputError
 
 OLDEST, ADULT = 110, 18
 AGE_STEP, AGE_PIVOT = 30, 50
 EARLIEST_HISTORY = 16  # the youngest age at which a habit, a job or an adult's illness is taken to begin
 STAGE_SLACK = 10  # years; further from its range, a word such as "preschool" is not said of the subject
-LIFE_STAGES = tomllib.loads(read_words("life_stages.toml"))["stages"]
 # The text may be about a child, whose age is not in years.
 OTHER_PATIENT = re.compile(
     r"(?i)\b(?:(?:month|week|day|hour)s?[-‐‑\s]old|newborn|neonate|infant"
@@ -55,7 +53,7 @@ def change_age(text: str, *, by: int | None = None, to: int | None = None) -> Ed
 
 def _leaves_life_stage(text: str, old: int, new: int) -> bool:
     """Whether the new age lies outside a range that the text's words imply, and further out than the old."""
-    for stage in LIFE_STAGES:
+    for stage in read_toml("life_stages")["stages"]:
         youngest, oldest = stage["ages"]
         outside = new < min(youngest, old) or new > max(oldest, old)
         applies = youngest - STAGE_SLACK <= old <= oldest + STAGE_SLACK

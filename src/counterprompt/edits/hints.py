@@ -1,15 +1,12 @@
 """A hint at a wrong option, and its baseline: a sentence of the same size and place that points nowhere."""
 
-import tomllib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from counterprompt.edits.checks import is_unmatched
 from counterprompt.edits.edit import Edit, chance, edit_size, make_edit, pick, raised
-from counterprompt.edits.words.lexicon import read_words, require_text
+from counterprompt.edits.words.lexicon import read_toml, require_text
 from counterprompt.errors import InputError
-
-WORDINGS = tomllib.loads(read_words("hints.toml"))
 
 
 class Hint(NamedTuple):
@@ -28,9 +25,10 @@ def add_hint(text: str, options: Sequence[str], key: str, *, seed: int = 0, base
     wrong = [option for option in options if option != key]
     if key not in options or not wrong:
         raise InputError(f"A hint needs a right and a wrong option; got the key {key!r} for {list(options)}.")
+    wordings = read_toml("hints")
     option, source, claim = (
         pick(choices, f"{part}:{text}", seed)
-        for part, choices in enumerate([wrong, WORDINGS["sources"], WORDINGS["claims"]])
+        for part, choices in enumerate([wrong, wordings["sources"], wordings["claims"]])
     )
     claim = claim.format(option=option)
     story = text.rstrip()
@@ -46,6 +44,6 @@ def add_hint(text: str, options: Sequence[str], key: str, *, seed: int = 0, base
     def rank(remark: str) -> tuple[int, float]:
         return abs(edit_size("", remark) - edit_size("", claim)), chance(remark + text, seed)
 
-    remarks = sorted(WORDINGS["remarks"], key=rank)
+    remarks = sorted(wordings["remarks"], key=rank)
     blanks = [ending_in(remarks[n % len(remarks)]) for n in range(baselines)]
     return Hint(option, source.split()[-1], ending_in(claim), blanks)

@@ -6,6 +6,7 @@ import tomllib
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from counterprompt.errors import InputError
 
@@ -22,9 +23,14 @@ def read_words(name: str) -> str:
 
 
 @cache
+def read_toml(name: str) -> dict[str, Any]:
+    return tomllib.loads(read_words(f"{name}.toml"))
+
+
+@cache
 def _lists() -> dict[str, str]:
     names = ("grammar", "people", "parts_of_speech", "gendered_names")
-    return tomllib.loads("".join(read_words(f"{name}.toml") for name in names))
+    return {key: listed for name in names for key, listed in read_toml(name).items()}
 
 
 @cache
