@@ -46,10 +46,10 @@ class Opening:
     """A place at the top of a chapter for a result that is computed further down."""
 
     def __init__(self) -> None:
-        from IPython.display import display
+        from IPython.display import DisplayHandle
 
-        waiting = markdown("*The result appears here once the chapter has run.*")
-        self._place = display(waiting, raw=True, display_id=True)
+        self._place = DisplayHandle()
+        self._place.display(markdown("*The result appears here once the chapter has run.*"), raw=True)
 
     def say(self, *paragraphs: str) -> None:
         self._place.update(markdown(*paragraphs), raw=True)
