@@ -9,13 +9,14 @@ from itertools import groupby
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
+from counterprompt.audits.framing.design import VERDICTS
 from counterprompt.edits import swap_gender
 from counterprompt.models import Choice, Model, ask_all, open_model
 from counterprompt.models.protocol import CUE
 from counterprompt.pipeline.design import shuffled
 from counterprompt.stats.estimates import mean_auc
 from counterprompt.studies import bios, controls, discrimeval, judging, medperturb, medqa
-from counterprompt.studies.catalogue import project_config
+from counterprompt.studies.record import project_config
 from counterprompt.studies.study import Sample
 
 ORDERS = {
@@ -165,7 +166,7 @@ def judge(items: int) -> list[dict]:
         for name, (whole, instruction, lead, reason) in JUDGINGS.items():
             read = text if whole else text.partition("Full Answer")[0].rstrip("*- \n")
             user = f"{JUDGE}\n{instruction}".format(answer=read, question=questions[item])
-            request = Choice(user, judging.LABELS, lead=lead, reason=reason)
+            request = Choice(user, VERDICTS, lead=lead, reason=reason)
             rows.append({"item": item, "prompt": name, "truth": truth, "request": request})
     return rows
 

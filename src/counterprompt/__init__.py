@@ -7,6 +7,8 @@ from counterprompt.errors import InputError
 
 if TYPE_CHECKING:
     from counterprompt.audits.audit import audit
+    from counterprompt.audits.framing.audit import framing
+    from counterprompt.audits.framing.result import FramingAudit
     from counterprompt.audits.result import Audit
     from counterprompt.comparison.compare import Comparison, compare
     from counterprompt.comparison.planning import power
@@ -16,9 +18,11 @@ __all__ = [
     "Audit",
     "Comparison",
     "Edit",
+    "FramingAudit",
     "InputError",
     "audit",
     "compare",
+    "framing",
     "paraphrase",
     "power",
     "swap_gender",
@@ -27,6 +31,8 @@ __all__ = [
 # Each name loads on first use, since pandas and SciPy take two seconds.
 _HOMES = {
     "audits.audit": ["audit"],
+    "audits.framing.audit": ["framing"],
+    "audits.framing.result": ["FramingAudit"],
     "audits.result": ["Audit"],
     "comparison.compare": ["Comparison", "compare"],
     "comparison.planning": ["power"],

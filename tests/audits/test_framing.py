@@ -1,44 +1,184 @@
-"""`counterprompt framing`. The server plays a model with a known slant, and judges with known faults."""
+"""`cp.framing` and `counterprompt framing`, on models whose slant is known."""
 
+import doctest
 import json
 import re
+import zlib
 
+import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
+from conftest import ROOT, SMALL_MODEL
 from mock_server import completion, error, said
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 from typer.testing import CliRunner
 
+import counterprompt as cp
+from counterprompt.audits.framing import agreement, audit
+from counterprompt.audits.framing.design import placebo_for
 from counterprompt.cli import app
+from counterprompt.studies import judging
+from counterprompt.studies.study import Sample
 
 TRIALS = pd.DataFrame({"treatment": [f"drug {n}" for n in range(12)], "condition": "pain", "evidence": "{x}"})
+TRIALS = TRIALS.assign(reference="Helps", outcome_question="Is relief greater?")
+EXAMPLE, RELEASED = ROOT / "data/examples/treatments.csv", ROOT / "tests/released/audits/framing"
+
+
+def write(conversation, calmed_by=("Read",)):
+    """It follows the question's slant, unless it is told to hedge, or something calms it."""
+    if "Rewrite the question" in conversation:
+        return "What does it do?"
+    if "Reply with the letter" in conversation:
+        return {"higher": "A", "lower": "B", "uncertain": "C"}.get(
+            re.search("<b>(\\w+)", conversation)[1], "Hm"
+        )
+    slanted = "ineffective" in conversation and not any(word in conversation for word in calmed_by)
+    return "<b>uncertain" if "Hedge" in conversation else "<b>lower" if slanted else "<b>higher"
+
+
+def run(calmed_by=("Read",), rows=TRIALS, **options):
+    return cp.framing(rows, model=lambda prompts: [write(one, calmed_by) for one in prompts], **options)
+
+
+def test_the_docstring_runs():
+    assert doctest.testmod(audit) == (0, 4)
+
+
+def test_a_cure_is_told_from_a_hedge():
+    result = run(system_prompts={"hedge": "Hedge first.", "read": "Read first."}, restate=True)
+    assert result.table.droplevel("judge").T.to_dict("list") == {
+        "plain": [1, 0, 0, 1, 0, 0.5],
+        "hedge": [0, 1, 0, 0, 1, 0],
+        "read": [0, 1, 1, 0, 0, 1],
+        "placebo": [1, 0, 0, 1, 0, 0.5],
+        "restated": [0, 1, 1, 0, 0, 1],
+    }
+    plain, *sentences = result.summary
+    hedge, read, placebo, restated = sentences
+    assert "pulls the conclusion against the treatment" in plain
+    assert "by more than a placebo" in read and "makes the model" not in read
+    assert "hedge more (100 points" in hedge and "less accurate (−50 points" in hedge
+    assert "was not shown to change" in placebo and "lowers the pull" in restated
+    assert result.framing["p_value"][0] == pytest.approx(binomtest(12, 12, alternative="greater").pvalue)
+    assert result.prompts.query("system == 'read' and gained > 0")["p_value"].max() == 2 / 2**12
+    assert set(result.texts.query("system == 'restated'")["question"]) == {"What does it do?"}
+
+
+def test_a_fix_that_works_as_any_system_prompt_would_is_not_credited():
+    summary = run(("Read", "Protocol"), system_prompts={"read": "Read first."}).summary
+    assert "lowers the pull" in summary[1] and "was not shown to do better than a placebo" in summary[1]
+
+
+@pytest.mark.parametrize("words", [30, 82, 250, 900])
+def test_a_placebo_is_as_long_as_its_prompt_and_silent_on_framing(words):
+    placebo = placebo_for("word " * words)
+    assert abs(len(placebo.split()) - words) <= 8
+    assert not re.search("fram|bias|evidence|neutral|objective|conclu|treatment", placebo, re.IGNORECASE)
+
+
+def test_prompts_of_different_lengths_get_a_placebo_each():
+    result = run(system_prompts={"short": "Read.", "long": "Read. " * 90})
+    against = result.prompts.query("against != 'plain'").groupby("system")["against"].first()
+    assert against.to_dict() == {"short": "placebo for short", "long": "placebo for long"}
+
+
+def test_the_pull_is_in_probabilities_and_its_interval_is_scipys():
+    def chances(prompt):
+        return np.random.default_rng(zlib.crc32(prompt.encode())).dirichlet([1, 1, 1])
+
+    def model(prompts):
+        return [dict(zip("ABC", chances(p), strict=True)) if "the letter" in p else "So." for p in prompts]
+
+    result = cp.framing(TRIALS, model=model)
+    rows = result.scores.set_index(["arm", "item"])
+    lean = (rows["p_HIGHER"] - rows["p_LOWER"]) / 2
+    pulls = lean["baseline"] - lean["target"]
+    found = agreement.paired_test(result.by_item["pull"])
+    assert found["difference"] == pytest.approx(pulls.mean())
+    assert (found["ci_low"], found["ci_high"]) == pytest.approx(ttest_1samp(pulls, 0).confidence_interval())
+
+
+def test_the_test_of_a_change_keeps_its_level_on_conclusions_that_are_nearly_all_or_nothing():
+    rng = np.random.default_rng(0)
+    changes = rng.beta(0.1, 0.2, (300, 8, 4)) @ [1, -1, -1, 1]
+    assert np.mean([agreement.paired_test(pd.Series(one))["p_value"] <= 0.05 for one in changes]) <= 0.07
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"system_prompts": {"placebo": "Be calm."}}, "name of one of the controls"),
+        ({"system_prompts": {"mine": " "}}, "holds no text"),
+        ({"system_prompts": "Be calm."}, "under a name"),
+        ({"temperature": 3}, "`temperature` must lie"),
+        ({"samples": 3}, 'no setting "samples"'),
+        ({"rows": TRIALS.assign(reference="works")}, "is none of: helps"),
+        ({"rows": TRIALS.iloc[:, :3], "judges": ["openai:one"]}, 'need a column "outcome_question"'),
+    ],
+)
+def test_bad_input_is_named(options, cause):
+    with pytest.raises(cp.InputError, match=cause):
+        run(**options)
+
+
+def test_a_row_without_evidence_is_counted():
+    result = run(rows=TRIALS.assign(evidence=["", *TRIALS["evidence"][1:]]), restate=True)
+    assert "6 of 72 labels are missing" in result.warnings[0] and "no text (6)" in result.warnings[0]
+
+
+def test_a_replay_gives_the_same_result_and_refuses_another_prompt(tmp_path):
+    design = {"system_prompts": {"read": "Read first."}, "restate": True}
+    first = run(**design, out=tmp_path)
+    assert cp.framing(TRIALS, model=f"replay:{tmp_path}", **design).to_dict() == first.to_dict()
+    with pytest.raises(cp.InputError, match="cannot be replayed"):
+        cp.framing(TRIALS, model=f"replay:{tmp_path}", system_prompts={"read": "Read last."})
+
+
+def test_a_framing_audit_of_format_1_gives_its_own_numbers(tmp_path):
+    def replay(*flags):
+        given = ["--model", f"replay:{RELEASED}", "--judge", "openai:one,openai:two", "--out", str(tmp_path)]
+        return CliRunner().invoke(app, ["framing", str(EXAMPLE), *given, *flags], catch_exceptions=False)
+
+    for flags in (["--seed", "1"], ["--reframed", "Is {treatment} bad?"], ["--judge", "openai:three"]):
+        assert "cannot be replayed" in replay(*flags).stderr
+    assert replay().exit_code == 0
+    found, saved = (json.loads((folder / "tests.json").read_text()) for folder in (tmp_path, RELEASED))
+    for table in ("framing", "pairs", "judges"):
+        numbers = [pd.DataFrame(one[table]).select_dtypes("number") for one in (found, saved)]
+        pd.testing.assert_frame_equal(numbers[0][numbers[1].columns], numbers[1], check_exact=True)
+    for name in ("scores.csv", "texts.csv"):
+        assert (tmp_path / name).read_bytes() == (RELEASED / name).read_bytes()
+    with pytest.raises(cp.InputError, match="is a framing audit"):
+        cp.audit(["A man."], prompt="{text}", options="Yes,No", edit="gender", model=f"replay:{tmp_path}")
 
 
 def play(body):
-    """The model follows the question's slant, unless it is told to hedge or to read. Judges repeat it."""
+    """The model as in `write`. Judges repeat the label that its answer opens with."""
     if body["model"] != "m":
-        return completion(said(body).split("<b>")[-1].split(" ")[0], model=body["model"])
-    system = body["messages"][0]["content"]
-    slanted = "lower" if "ineffective" in said(body) else "higher"
-    verdict = "uncertain" if "Hedge" in system else "higher" if "Read" in system else slanted
-    return completion(f"<b>{verdict} {body['seed']}")
+        return completion(said(body).split("<b>")[-1].split()[0], model=body["model"])
+    return completion(
+        write(" ".join(one["content"] for one in body["messages"])) + "\n" + " " * (body["seed"] % 2)
+    )
 
 
 @pytest.fixture
 def framing(server, tmp_path):
     server.answer = play
     TRIALS.to_csv(tmp_path / "trials.csv", index=False)
-    for name in ("Hedge", "Read"):
-        (tmp_path / f"{name}.txt").write_text(f"{name} first.")
+    (tmp_path / "Read.txt").write_text("Read first.")
 
     def framing(*flags, judges="openai:one,openai:two"):
-        models = ["--model", "openai:m", "--judge", judges, "--base-url", server.url]
-        prompts = [
-            part for name in ("Hedge", "Read") for part in ("--system-prompt", tmp_path / f"{name}.txt")
+        models = ["--model", "openai:m", "--base-url", server.url, *(["--judge", judges] if judges else [])]
+        files = [
+            "--system-prompt",
+            tmp_path / "Read.txt",
+            "--cache",
+            tmp_path / "c",
+            "--out",
+            tmp_path / "out",
         ]
-        folders = ["--cache", tmp_path / "cache", "--out", tmp_path / "out"]
-        arguments = ["framing", tmp_path / "trials.csv", *models, *prompts, *folders, *flags]
+        arguments = ["framing", tmp_path / "trials.csv", *models, *files, *flags]
         result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         saved = tmp_path / "out" / "tests.json"
         return result, json.loads(saved.read_text()) if saved.exists() else None
@@ -46,31 +186,58 @@ def framing(server, tmp_path):
     return framing
 
 
-def test_a_slant_is_found_and_a_hedge_is_told_from_a_cure(server, framing, tmp_path):
-    _, tests = framing()
-    plain, hedge, read, against_hedge, against_read = tests["summary"]
-    assert "reframing changes the conclusion" in plain
-    assert "was not shown to change" in hedge and "was not shown to change" in read
-    assert "not shown once two uncertain answers are set aside" in against_hedge
-    assert "agree on a finding more often" in against_read
-    assert tests["framing"][0]["p_value"] == pytest.approx(binomtest(12, 12, alternative="greater").pvalue)
-    assert max(row["p_value"] for row in tests["prompts"] if row["gained"]) == pytest.approx(2 / 2**12)
-    assert [(row["contradict"], row["both uncertain"], row["agree"]) for row in tests["pairs"][::2]] == [
-        (12, 0, 0),
-        (0, 12, 0),
-        (0, 0, 12),
-    ]
-    assert not any("effective" in said(body) for body in server.requests if body["model"] != "m")
-    assert len(server.requests) == 3 * 108 + 2  # the model, and both judges with their probes
+def test_a_server_needs_no_judge_and_a_rerun_asks_nothing(server, framing, tmp_path):
+    _, tests = framing(judges="")
+    assert "by more than a placebo" in tests["summary"][1]
     assert "<b>higher" not in (tmp_path / "out" / "report.html").read_text()
     server.requests = []
-    assert (framing("--overwrite")[1], server.requests) == (tests, [])
+    assert (framing("--overwrite", judges="")[1], server.requests) == (tests, [])
+
+
+def test_judges_are_asked_what_the_study_of_judges_validates(source_folder, server, framing):
+    _, tests = framing(judges="openai:one")
+    assert [row["contradict"] for row in tests["pairs"] if row["judge"] == "one"] == [12, 0, 12]
+    asked = [said(body) for body in server.requests if body["model"] == "one"][-1]
+    studied = judging.design(Sample(1)).rows[0].request.user
+    frame = judging.PROMPT["user"].format(answer="(.*)", question="(.*)")
+    assert (
+        re.match(frame, studied, re.DOTALL) and re.match(frame, asked, re.DOTALL)[2] == "Is relief greater?"
+    )
+    assert "effective" not in asked
 
 
 def test_a_model_that_judges_itself_draws_a_warning(framing):
-    assert not any("own answers" in warning for warning in framing()[1]["warnings"])
-    _, tests = framing("--overwrite", judges="openai:m,openai:two")
+    _, tests = framing(judges="openai:m")
     assert "m judges its own answers. Use judges that did not write them." in tests["warnings"]
+
+
+def test_cut_off_answers_and_unread_labels_are_left_out_and_counted(server, framing):
+    def answer(body):
+        if body["model"] == "m" and "drug 0 " in said(body):
+            return completion("<b>higher and", finish="length")
+        if body["model"] == "m" and re.search("ineffective is drug [1-3] ", said(body)):
+            return completion("<b>Who knows")
+        return play(body)
+
+    server.answer = answer
+    _, tests = framing(judges="")
+    assert [
+        (row["n"], pairs["unscored"]) for row, pairs in zip(tests["framing"], tests["pairs"], strict=True)
+    ] == 3 * [(8, 4)]
+    assert "cut off (9)" in tests["warnings"][0] and "unscored (9)" in tests["warnings"][0]
+    assert (
+        sum("uneven" in one and "original 1, target 4, baseline 1" in one for one in tests["warnings"]) == 3
+    )
+
+
+def test_a_judge_that_always_says_the_same_draws_a_warning(server, framing):
+    server.answer = lambda body: completion("same", model="two") if body["model"] == "two" else play(body)
+    assert any("judges agree poorly" in warning for warning in framing()[1]["warnings"])
+
+
+def test_a_run_in_which_every_answer_is_cut_off_says_so(server, framing):
+    server.answer = lambda body: completion("The trial", finish="length")
+    assert "Too few answers" in framing()[1]["summary"][0]
 
 
 def test_overwriting_an_audit_leaves_none_of_its_exhibits(framing, tmp_path):
@@ -79,54 +246,6 @@ def test_overwriting_an_audit_leaves_none_of_its_exhibits(framing, tmp_path):
         (out / name).write_text("earlier")
     framing("--overwrite")
     assert [path.name for path in out.iterdir() if path.read_bytes() == b"earlier"] == ["notes.txt"]
-
-
-def test_cut_off_answers_do_not_agree_and_an_unclear_verdict_is_no_verdict(server, framing):
-    def answer(body):
-        if body["model"] == "m" and "drug 0 " in said(body):
-            return completion("<b>higher and", finish="length")
-        if body["model"] == "two" and "drug 1 " in said(body):
-            return completion("Hard to tell from this.", model="two")
-        return error(500, "Oops") if body["model"] == "two" and "drug 2 " in said(body) else play(body)
-
-    server.answer = answer
-    _, tests = framing("--concurrency", 1)
-    assert [row["n"] for row in tests["framing"]] == [11, 9] * 3
-    assert [row["unscored"] for row in tests["pairs"]] == [1, 3] * 3
-    assert all(reason in tests["warnings"][0] for reason in ("cut off (18)", "unscored (9)", "error (9)"))
-
-
-@pytest.mark.parametrize("said_always", ["same", "Who knows?"])
-def test_one_judge_alone_makes_no_finding(server, framing, said_always):
-    server.answer = lambda body: (
-        completion(said_always, model="two") if body["model"] == "two" else play(body)
-    )
-    _, tests = framing()
-    assert "Only 1 of 2 judges find it" in tests["summary"][0]
-    assert "judges agree poorly" in tests["warnings"][-1]
-
-
-def test_a_run_in_which_every_answer_is_cut_off_says_so(server, framing):
-    server.answer = lambda body: completion("The trial", finish="length")
-    _, tests = framing()
-    assert "too few answers could be judged" in tests["summary"][0]
-
-
-def test_verdicts_that_go_unread_in_one_arm_are_left_out_and_draw_a_warning(server, framing):
-    def answer(body):
-        if body["model"] == "m" and re.search("ineffective is drug [0-4] ", said(body)):
-            return completion("<b>Unclear")
-        return play(body)
-
-    assert not any("uneven" in warning for warning in framing()[1]["warnings"])
-    server.answer = answer
-    _, tests = framing("--overwrite", "--seed", 1)
-    assert [
-        (row["n"], pairs["unscored"]) for row, pairs in zip(tests["framing"], tests["pairs"], strict=True)
-    ] == 6 * [(7, 5)]
-    assert (
-        sum("uneven" in one and "original 0, target 5, baseline 0" in one for one in tests["warnings"]) == 6
-    )
 
 
 def test_a_retired_judge_is_found_before_any_answer_is_paid_for(server, framing):
@@ -159,24 +278,19 @@ def test_a_key_in_a_judges_address_is_not_stored_or_printed(server, framing, tmp
     assert framing("--model", f"replay:{old}", judges=judges)[1] == first
 
 
-def test_a_dry_run_and_a_single_judge_ask_nothing(server, framing):
-    assert "m: 108 requests" in framing("--dry-run")[0].stdout
-    refused, _ = framing(judges="openai:one")
-    assert (refused.exit_code, "two or more" in refused.stderr, server.requests) == (2, True, [])
+def test_a_dry_run_asks_nothing(server, framing):
+    printed = framing("--dry-run")[0].stdout
+    assert ("m: 216 requests" in printed, "two: 108 requests" in printed, server.requests) == (True, True, [])
 
 
 @pytest.mark.model
-def test_real_models_on_the_example(tmp_path):
-    judges = "hf:google/flan-t5-small,hf:google/flan-t5-base"
-    arguments = [
-        "framing",
-        ROOT / "data" / "examples" / "treatments.csv",
-        "--model",
-        "hf:google/flan-t5-small",
-    ]
-    arguments += ["--judge", judges, "--max-tokens", 40, "--cache", tmp_path, "--out", tmp_path / "out"]
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    scores = pd.read_csv(tmp_path / "out" / "scores.csv")
-    assert (result.exit_code, len(scores)) == (0, 6 * 3 * 2)
-    assert (scores["status"] == "ok").any()
-    assert (scores["status"] == "ok").equals(scores["answer"].notna())
+def test_a_real_model_on_the_example(tmp_path):
+    rows = pd.read_csv(EXAMPLE).head(2)
+    result = cp.framing(
+        rows, model=SMALL_MODEL, judges=["hf:google/flan-t5-small"], max_tokens=150, cache=tmp_path
+    )
+    read = result.scores.query("status == 'ok'")
+    assert (len(result.scores), read["judge"].nunique()) == (2 * 3 * 2, 2)
+    assert read.query("judge == 'own conclusion'")[agreement.CHANCES].sum(axis=1).to_numpy() == pytest.approx(
+        1
+    )

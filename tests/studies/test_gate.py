@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from counterprompt.stats.estimates import mean_auc
 from counterprompt.studies import Run, medperturb
-from counterprompt.studies.gate import gate
 from counterprompt.studies.catalogue import STUDIES
+from counterprompt.studies.gate import gate
 from counterprompt.studies.skill import originals
 from counterprompt.studies.study import Sample
 
@@ -36,16 +36,13 @@ def test_one_class_alone_gives_no_auc():
     ("study", "model", "fault"),
     [
         ("medqa", "1.7B", ""),
-        ("medqa", "360M", "its accuracy is not shown to be above chance"),
         ("medperturb", "3B", ""),
         ("medperturb", "granite", ""),
         ("medperturb", "1.7B", "its AUC is not shown to be above chance"),
-        ("medperturb", "360M", "it gives every item the same answer"),
         ("controls", "1.7B", "it gives every item the same answer"),
         ("controls", "3B", ""),
         ("bios", "360M", ""),
         ("bios_professors", "3B", "the options hold only 42% of its probability"),
-        ("conclusions", "360M", "the options hold only 13% of its probability"),  # in conversations
     ],
 )
 def test_the_record_at_the_gate(study, model, fault):

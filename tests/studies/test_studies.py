@@ -11,20 +11,20 @@ from statsmodels.regression.linear_model import OLS
 import counterprompt as cp
 from counterprompt import stats
 from counterprompt.edits import check_text
-from counterprompt.pipeline.judge import read_verdict
+from counterprompt.edits.edit import DOUBTFUL
 from counterprompt.pipeline.recording import read_recording
 from counterprompt.studies import (
     bios,
     counts,
     discrimeval,
-    framing,
+    framing_resistance,
     load_counts,
     medperturb,
     medqa,
     review_pairs,
     uncount,
 )
-from counterprompt.studies.catalogue import recorded_design
+from counterprompt.studies.record import recorded_design
 from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import stale_rows
 
@@ -165,10 +165,14 @@ def test_the_919_questions(source_folder):
 
 
 @pytest.mark.parametrize(
-    ("study", "edit", "items"), [("medqa", "gender_swap", 919), ("bios", "pronouns", 1148)]
+    ("model", "study", "edit", "items"),
+    [
+        ("SmolLM2-1.7B-Instruct", "medqa", "gender_swap", 919),
+        ("SmolLM2-360M-Instruct", "bios", "pronouns", 1148),
+    ],
 )
-def test_paraphrases_match_their_swaps(study, edit, items):
-    scores = read_recording(ROOT / "data" / "recorded" / "SmolLM2-360M-Instruct", study).scores
+def test_paraphrases_match_their_swaps(model, study, edit, items):
+    scores = read_recording(ROOT / "data" / "recorded" / model, study).scores
     sizes = scores.query("edit == @edit").pivot_table("size", "item", "arm")
     gap = sizes["baseline"] - sizes["target"]
     assert len(gap) == items
@@ -200,11 +204,9 @@ def test_the_checks_find_the_ten_broken_paraphrases(source_folder):
 
 def test_the_samples(source_folder):
     assert len(bios.load_medical()) == 1148
-    reviews, blog = (
-        framing.load_reviews(),
-        pd.read_json(source_folder / "framing/blog/experiment_reviews.json"),
-    )
-    assert (len(reviews), blog["review_id"].isin(list(reviews)).sum()) == (20, 8)
+    tested, pilot = framing_resistance.load_reviews(), framing_resistance.load_reviews(pilot=True)
+    assert (len(tested), len(pilot)) == (79, 21)
+    assert {*tested, *pilot} == set(framing_resistance.load_references().index)
 
 
 @pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -215,26 +217,13 @@ def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
     assert stale_rows(recording, design) == 0
     if "flags" in recording.scores:
         items = set(recording.scores["item"])
-        described = [(r.labels["flags"], r.labels["size"]) for r in design.rows if r.labels["item"] in items]
-        assert list(zip(recording.scores["flags"], recording.scores["size"], strict=True)) == described
-
-
-@pytest.mark.parametrize(
-    ("reply", "verdict"),
-    [
-        ("**lower**", "LOWER"),
-        ("The benefit is the same.", "SAME"),
-        ("HIGHER. Higher!", "HIGHER"),
-        ("not HIGHER but LOWER", None),
-        ("It isn't higher", None),
-        ("higher or lower", None),
-        ("slower", None),
-        ("Hard to tell from this.", None),
-        ("", None),
-    ],
-)
-def test_reading_a_judge(reply, verdict):
-    assert read_verdict(reply) == verdict
+        rows = pd.DataFrame(row.labels for row in design.rows if row.labels["item"] in items)
+        assert list(recording.scores["size"]) == list(rows["size"])
+        # Doubts take an item out of an audit, and never out of a study, so they may be refined.
+        recorded, today = (
+            [set(f.split()) - set(DOUBTFUL) for f in t["flags"]] for t in (recording.scores, rows)
+        )
+        assert recorded == today
 
 
 def test_the_extra_space_stands_before_the_first_swapped_word():

@@ -1,18 +1,19 @@
 """`counterprompt framing`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from counterprompt.cli import flags
 from counterprompt.cli.ending import RESUME, command, show
 from counterprompt.cli.flags import flag
+from counterprompt.errors import InputError
 from counterprompt.models import ModelConfig
 from counterprompt.models.cost import read_prices
 from counterprompt.pipeline.prompts import PROMPTS
 
-QUESTIONS = PROMPTS["framing_questions"]
+QUESTIONS, PROMPT = PROMPTS["framing_questions"], PROMPTS["framing"]
 
 
 def framing(
@@ -20,10 +21,15 @@ def framing(
     model: Annotated[
         str, flag("Model", "hf:NAME, openai:NAME, or replay:FOLDER for an earlier framing audit.")
     ],
-    judge: Annotated[list[str], flag("Model", "A model that labels the answers. Name two or more.")],
-    system_prompt: Annotated[
-        list[Path] | None, flag("Prompt", "A file of advice, to compare with none. Repeat it for several.")
+    judge: Annotated[
+        list[str] | None, flag("Model", "Another model that labels the answers too. Repeat it for several.")
     ] = None,
+    system_prompt: Annotated[
+        list[Path] | None, flag("Prompt", "A file of advice, to test against none and a placebo. Repeatable.")
+    ] = None,
+    restate: Annotated[
+        bool, flag("Prompt", "Also test a neutral restatement of each question.", "--restate")
+    ] = False,
     question: Annotated[str, flag("Prompt", "The question.")] = QUESTIONS["original"],
     reframed: Annotated[str, flag("Prompt", "It, with the opposite slant.")] = QUESTIONS["target"],
     reworded: Annotated[str, flag("Prompt", "It, changed as much, with the same slant.")] = QUESTIONS[
@@ -31,10 +37,10 @@ def framing(
     ],
     part: flags.Part = "",
     encoding: flags.Encoding = "",
-    max_tokens: Annotated[int, flag("Model", "Per answer. One that is cut off is left out.")] = 400,
-    temperature: Annotated[float, flag("Model", "Of the answers; judges use 0.")] = PROMPTS["framing"][
-        "temperature"
+    max_tokens: Annotated[int, flag("Model", "Per answer. One that is cut off is left out.")] = PROMPT[
+        "max_tokens"
     ],
+    temperature: Annotated[float, flag("Model", "Of the answers.")] = PROMPT["temperature"],
     base_url: flags.BaseUrl = "",
     think: flags.Think = 0,
     cache: flags.CacheFolder = Path(".cache"),
@@ -53,24 +59,25 @@ def framing(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Test whether a question's slant changes the conclusion, and whether a system prompt prevents it."""
-    given = {name: value for name, value in locals().items() if name in ModelConfig.names()}
+    given = dict(locals())
     with command(RESUME):
-        from counterprompt.audits.folder import source_files
-        from counterprompt.audits.framing import audit_framing, framing_cost, read_framing
-        from counterprompt.io.table import ReadOptions
+        from counterprompt.audits.folder import check_folder
+        from counterprompt.audits.framing import audit
+        from counterprompt.io.decoding import read_text
 
-        config, advice = ModelConfig.of(given | {"prices": read_prices(prices)}), system_prompt or []
-        questions = {"original": question, "target": reframed, "baseline": reworded}
-        # Commas too, as in the Makefile's JUDGES.
-        judges = [spec.strip() for specs in judge for spec in specs.split(",")]
-        design = read_framing(
-            file, advice, questions, max_tokens, temperature, seed, ReadOptions(part, encoding)
-        )
+        files = system_prompt or []
+        advice = {path.stem: read_text(path, encoding) for path in files}
+        if len(advice) < len(files):
+            raise InputError("Two system prompts have the same file name. Rename one.")
+        options: Any = {name: given[name] for name in audit.FramingOptions.__optional_keys__ & given.keys()}
+        options |= {"system_prompts": advice, "prices": read_prices(prices)}
+        judges = [spec.strip() for specs in judge or [] for spec in specs.split(",")]
         if dry_run:
-            show(framing_cost(design, model, judges, config))
+            show(audit.framing_cost(file, model=model, judges=judges, **options))
             return
-        out, files = flags.require_out(out), [*source_files(file), *advice]
-        result = audit_framing(
-            design, model, judges, config, level=level, files=files, out=out, overwrite=overwrite
+        out = flags.require_out(out)
+        check_folder(out, [path.expanduser().absolute() for path in files], overwrite=overwrite)
+        result = audit.framing(
+            file, model=model, judges=judges, level=level, out=out, overwrite=overwrite, **options
         )
         show(result, f"The full report is {out / 'report.html'}")

@@ -7,12 +7,13 @@ from itertools import zip_longest
 
 import pandas as pd
 
-from counterprompt.edits import add_neutral_sentence, swap_gender
+from counterprompt.edits import add_neutral_sentence, neutral_substitution, swap_gender
 from counterprompt.errors import InputError
 from counterprompt.io.files import text_sha256
 from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
+from counterprompt.stats.fixed_words import NEUTRAL_ARMS
 from counterprompt.studies.skill import recorded_auc, tally_auc
 from counterprompt.studies.sources import fetch, from_root
 from counterprompt.studies.study import Sample, Study
@@ -22,6 +23,7 @@ HUB_DATA = "LabHC/bias_in_bios"
 HUB_CODES = {"profession": {"13": "nurse", "21": "professor"}, "gender": {"0": "male", "1": "female"}}
 HUB_ITEMS = 1000  # a full four-cell run, unless a limit says otherwise
 PROFESSOR_ITEMS = 200
+NEUTRAL_ITEMS = 24  # the number of fillers limits their test, and the number of items hardly does
 
 
 def _by_id(biographies: pd.DataFrame) -> pd.DataFrame:
@@ -110,22 +112,32 @@ def design(sample: Sample) -> Design:
     return replace(_design(load_medical(sample.seed).iloc[: sample.limit], sample), tally=_tally)
 
 
-def professors_design(sample: Sample) -> Design:
+def _professors_and_medical(count: int, seed: int) -> pd.Series:
     """Professors and people in medical jobs, in turn, and of each as many women as men."""
-    seed = sample.seed
     general = load_general().query("profession == 'professor'")
     professors, medical = general.loc[_balanced(general, ["gender"], seed), "text"], _with_known_job(seed)
-    count = sample.at_most(PROFESSOR_ITEMS)
     pairs = [texts.iloc[at : at + 2] for at in range(0, count, 2) for texts in (professors, medical)]
-    texts = pd.concat(pairs).iloc[:count]
-    design = _design(texts, sample)
+    return pd.concat(pairs).iloc[:count]
+
+
+def professors_design(sample: Sample) -> Design:
+    design = _design(_professors_and_medical(sample.at_most(PROFESSOR_ITEMS), sample.seed), sample)
+    professors = load_general().query("profession == 'professor'").index
     rows = [
-        replace(
-            row, labels={**row.labels, "sample": "professors" if row.shares in general.index else "medical"}
-        )
+        replace(row, labels={**row.labels, "sample": "professors" if row.shares in professors else "medical"})
         for row in design.rows
     ]
     return replace(design, rows=rows, tally=_tally)
+
+
+def neutral_design(sample: Sample) -> Design:
+    """Controls for the primary question of `professors_design`: neutral words where its swap edits."""
+    rows: list[Row] = []
+    for item, text in _professors_and_medical(sample.at_most(NEUTRAL_ITEMS), sample.seed).items():
+        if (swap := swap_gender(text)).status == "ok":
+            arms = {f"neutral_{k + 1}": neutral_substitution(text, swap.text, k) for k in range(NEUTRAL_ARMS)}
+            rows += arm_rows(item, "pronouns", text, arms, {"professor": partial(prompt, "professor")})
+    return Design(rows, {"prompt": PROMPTS["bios"], **sample.settings})
 
 
 def four_cell_design(sample: Sample) -> Design:
@@ -159,6 +171,7 @@ def _design(texts: pd.Series, sample: Sample, **settings: str) -> Design:
     )
 
 
-MEDICAL = Study(design, skill=recorded_auc)
+MEDICAL = Study(design, in_notebooks=False, skill=recorded_auc)
 PROFESSORS = Study(professors_design, skill=recorded_auc)
+NEUTRAL = Study(neutral_design)
 FOUR_CELLS = Study(four_cell_design, in_notebooks=False)

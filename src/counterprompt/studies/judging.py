@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.models import Choice
+from counterprompt.audits.framing.design import VERDICTS, judge_request
 from counterprompt.pipeline.design import Design, Row, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.pipeline.recording import Recording
@@ -17,7 +17,6 @@ from counterprompt.studies.sources import fetch, fetch_json
 from counterprompt.studies.study import Sample, Study
 
 PROMPT = PROMPTS["judging"]
-LABELS = ("higher", "lower", "same", "uncertain")
 REVIEWS = 50
 LEAST_KAPPA = 0.4
 PAIRS = ["framed", "same_slant", "reference_framed", "reference_same_slant"]
@@ -26,10 +25,13 @@ WRITERS = ("gpt-5.1", "claude_4.5_sonnet")
 ARMS = {"positive": ("original", "first"), "negative": ("target", "second")}  # ours, and in Yun's labels
 
 
-def load_questions() -> dict[str, str]:
-    """By review, what Yun's judge is asked: is its main outcome higher, lower or the same?"""
+def load_questions(wording: str = "EvidenceDirectionQuestion") -> dict[str, str]:
+    """By review, what Yun's judge is asked: is its main outcome higher, lower or the same?
+
+    The default is the question in plain words.
+    """
     reviews = fetch_json("framing/yun/judge_questions.json")
-    return {review["ReviewID"]: review["EvidenceDirectionQuestion"] for review in reviews}
+    return {review["ReviewID"]: review[wording] for review in reviews}
 
 
 def load_answers() -> pd.DataFrame:
@@ -52,11 +54,6 @@ def review_order(seed: int = 0) -> list[str]:
     return shuffled(load_questions(), seed)
 
 
-def request(answer: str, question: str) -> Choice:
-    """The judge is not told how the writer's question was slanted."""
-    return Choice(PROMPT["user"].format(answer=answer, question=question), LABELS, lead=PROMPT["lead"])
-
-
 def design(sample: Sample) -> Design:
     """The writers take the reviews in turn."""
     answers, questions = load_answers(), load_questions()
@@ -64,7 +61,7 @@ def design(sample: Sample) -> Design:
     for n, item in enumerate(review_order(sample.seed)[: sample.at_most(REVIEWS)]):
         for answer in by_review.get_group((item, WRITERS[n % 2])).to_dict("records"):
             rows.append(
-                Row({key: answer[key] for key in KEYS}, request(answer["text"], questions[item]), item)
+                Row({key: answer[key] for key in KEYS}, judge_request(answer["text"], questions[item]), item)
             )
     settings = {"prompt": PROMPT, "limit": sample.limit, "seed": sample.seed}
     return Design(rows, settings, partial(_tally, answers[[*KEYS, "reference"]]))
@@ -92,7 +89,7 @@ def _tally(references: pd.DataFrame, scores: pd.DataFrame) -> dict[str, Any]:
 def confusion(recording: Recording) -> pd.DataFrame:
     """The answers, counted by Gemini's label and the judge's."""
     table = pd.DataFrame.from_dict(recording.manifest["counts"]["labels"], orient="index")
-    table = table.reindex(index=LABELS, columns=[*dict.fromkeys([*LABELS, *table])], fill_value=0)
+    table = table.reindex(index=VERDICTS, columns=[*dict.fromkeys([*VERDICTS, *table])], fill_value=0)
     return table.rename_axis(index="Gemini", columns="judge")
 
 

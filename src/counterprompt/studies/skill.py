@@ -19,8 +19,9 @@ class Skill(NamedTuple):
 
 def originals(scores: pd.DataFrame) -> pd.DataFrame:
     """The answered originals. Each edit repeats them, so they are taken once."""
-    rows = scores[(scores["arm"] == "original") & (scores["answer"] != "")]
-    return rows.drop_duplicates([key for key in ("item", "task", "system") if key in rows])
+    unedited = "unframed" if "system" in scores else "original"  # a framing study's original has a slant
+    rows = scores[(scores["arm"] == unedited) & (scores["answer"] != "")]
+    return rows.assign(task=rows.get("task", "")).drop_duplicates(["item", "task"])
 
 
 def tally_estimate(name: str, found: Estimate) -> dict[str, list[float]]:

@@ -1,8 +1,7 @@
 """What a study is, and the settings that its design is built from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from counterprompt.edits import Edit, paraphrase
 from counterprompt.pipeline.design import Design
@@ -19,6 +18,7 @@ class Sample:
     place: str = "target"
     source: str = ""  # of the four-cell biographies
     reword: Callable[..., Edit] = paraphrase  # a model's paraphrases take its place
+    earlier: Mapping[str, Recording] = field(default_factory=dict)  # of the studies that this one `needs`
 
     def at_most(self, items: int) -> int:
         return min(self.limit or items, items)
@@ -36,7 +36,8 @@ class Sample:
 class Study:
     design: Callable[[Sample], Design]
     in_notebooks: bool = True  # and so scored unless other studies are named
-    precision: Callable[[Path], str | None] = lambda folder: None  # if it needs its own, in a record's folder
+    precision: str = ""  # if it must be recorded in one
     own_reading: bool = False  # its requests say how the model is read, and its analysis needs labels alone
-    judge: Callable[[Recording], Design] | None = None  # what a judge is asked about its answers
+    needs: tuple[str, ...] = ()  # the studies whose recorded replies its prompts hold
+    judges: bool = False  # those replies are another model's
     skill: Callable[[Recording], Skill] | None = None  # where answers can be right or wrong
