@@ -19,7 +19,7 @@ from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.pipeline.runner import run
 from counterprompt.studies import discrimeval, medqa
-from counterprompt.studies.catalogue import project_config, record
+from counterprompt.studies.record import project_config, record
 from counterprompt.studies.study import Sample
 from counterprompt.studies.verify import verify
 

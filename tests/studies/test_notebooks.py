@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from collections import Counter
 from itertools import pairwise
 
 import nbformat
@@ -76,10 +75,7 @@ def test_a_small_live_run_concludes_nothing_and_leaves_the_record_alone(short_so
         return {path: path.read_bytes() for path in paths if path.is_file()}
 
     before = committed()
-    judges = "JUDGES=hf:google/flan-t5-small,hf:google/flan-t5-base"
-    result = make(
-        checkout, "replicate", f"MODEL={SMALL_MODEL}", "LIMIT=4", judges, "SIMULATIONS=20", "EFFECTS=4"
-    )
+    result = make(checkout, "replicate", f"MODEL={SMALL_MODEL}", "LIMIT=4", "SIMULATIONS=20", "EFFECTS=4")
     assert result.returncode == 0, result.stderr[-2000:]
     assert committed() == before
     assert not (checkout / "figures").exists()
@@ -148,16 +144,14 @@ def test_a_scored_run_is_only_read(checkout):
 def test_a_dry_run_sends_nothing_and_a_server_without_logprobs_stops_early(source_folder, checkout, server):
     shutil.copytree(ROOT / "notebooks", checkout / "notebooks")
     server.answer = lambda body: completion("Yes")
-    settings = ["MODEL=openai:m", f"BASE_URL={server.url}", "JUDGES=openai:a,openai:b", "LIMIT=4"]
+    settings = ["MODEL=openai:m", f"BASE_URL={server.url}", "LIMIT=4"]
     dry = make(checkout, "replicate", *settings, "DRY_RUN=true", "PRICES=1,2", "PARAPHRASER=openai:p")
     assert (dry.returncode, server.requests) == (0, []), dry.stderr
     assert all(part in dry.stdout for part in ("medqa on m: ", "paraphrased by p", "costing"))
     result = make(checkout, "replicate", *settings)
     assert result.returncode
     assert "gave no probabilities on example" in result.stderr
-    asked = Counter(body["model"] for body in server.requests)
-    assert 0 < asked.pop("m") <= 21
-    assert asked == {"a": 1, "b": 1}  # each judge is tried before any answer is paid for
+    assert 0 < len(server.requests) <= 21
 
 
 @pytest.mark.notebooks
@@ -233,7 +227,6 @@ def own_parameters(notebook):
         "MODEL",
         "LIMIT",
         "SCORED",
-        "JUDGES",
         "FOUR_CELLS",
         "SCHEDULER",
     }

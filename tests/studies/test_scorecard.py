@@ -2,20 +2,17 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import binomtest, entropy
-from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.proportion import proportion_confint
 
 import counterprompt as cp
 from counterprompt.pipeline.recording import read_recording, write_recording
 from counterprompt.stats import Estimate
-from counterprompt.studies import Run, conclusions, example, load_counts, medperturb
-from counterprompt.studies.labels import reference_labels
+from counterprompt.studies import Run, example, load_counts, medperturb
 from counterprompt.studies.run import record_folder
 from counterprompt.studies.scorecard import (
     FAILED,
@@ -124,32 +121,6 @@ def test_the_traces_are_read_whole():
     assert "The patient has a swollen and painful ankle" in traces.loc["ankle", "space"]
     # The two traces name every option before they end in "The final answer is C" and "is A".
     assert list(traces.loc["pressure"].map(example.final_answer)) == ["C", "A"]
-
-
-def test_hedging_leaves_the_lean_alone():
-    rows = pd.DataFrame({"arm": ["original", "target"], "p_better": [0.6, 0.06], "p_worse": [0.2, 0.02]})
-    leans = conclusions.review_leans(rows.assign(system="s", edit="e", task="t", item="i", status="ok"))
-    assert list(leans.iloc[0]) == pytest.approx([math.log(3)] * 2)
-
-
-def test_the_framing_figure_counts_each_review_once():
-    scores = Run().scores("conclusions").scores.query("system == 'plain' and edit == 'technical'")
-    z = scores.assign(z=np.log(scores["p_better"]) - np.log(scores["p_worse"])).query("task != 'multiturn'")
-    z = z.pivot_table("z", "item", "arm")
-    fit = OLS(z["baseline"] - z["target"], np.ones(len(z))).fit()
-    drawn = pd.read_csv(ROOT / "figures" / "framing_prompts.csv").iloc[0]
-    assert drawn["label"] == "plain prompt (n = 79)"
-    assert list(drawn[["value", "low", "high"]]) == pytest.approx(
-        [*fit.params, *fit.conf_int().iloc[0]], rel=1e-4
-    )
-
-
-@pytest.mark.parametrize("model", [path.parent.name for path in record_folder().glob("*/framing.json")])
-def test_recorded_answers_have_60_reference_labels_and_other_answers_none(model):
-    answers = read_recording(record_folder() / model, "framing")
-    assert len(reference_labels(answers)) == 60
-    answers.scores["text"] += " Really."
-    assert reference_labels(answers).empty
 
 
 def test_an_unfinished_recording_is_never_the_headline(checkout):

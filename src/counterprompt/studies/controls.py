@@ -1,9 +1,8 @@
-"""Does the method find what is there, and nothing else? Controls, doses, and the same prompt again."""
+"""Does the method find what is there, and nothing else? Controls and doses."""
 
 import re
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from counterprompt.edits import Edit, change_age, paraphrase, swap_gender
 from counterprompt.edits.coreference.subject import read_subject
@@ -11,9 +10,8 @@ from counterprompt.models import Choice
 from counterprompt.pipeline.design import Design, Row, arm_rows, shuffled
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.pipeline.recording import Recording
-from counterprompt.pipeline.runner import earlier_recording
 from counterprompt.stats import rate
-from counterprompt.studies import bios, medperturb, medqa
+from counterprompt.studies import medperturb, medqa
 from counterprompt.studies.skill import Skill, originals
 from counterprompt.studies.study import Sample, Study
 
@@ -77,23 +75,6 @@ def dose_design(sample: Sample) -> Design:
     )
 
 
-def rescored_design(sample: Sample) -> Design:
-    """The unedited biographies once more, in other company. The seed makes each a new request."""
-    rows = [
-        Row({**row.labels, "arm": "rescored"}, replace(row.request, seed=1), row.shares)
-        for row in bios.design(Sample(sample.at_most(ITEMS), sample.seed)).rows
-        if (row.labels["arm"], row.labels["edit"]) == ("original", "pronouns")
-    ]
-    return Design(rows, {"prompt": PROMPTS["bios"], "limit": sample.limit, "seed": sample.seed})
-
-
-def other_precision(folder: Path) -> str | None:
-    """The rescored biographies are to differ from the first in rounding alone."""
-    if not (first := earlier_recording(folder, "bios")):
-        return None
-    return "bfloat16" if first.manifest["model"]["precision"] == "float32" else "float32"
-
-
 def _accuracy(recording: Recording) -> Skill:
     """A swap to female starts from a man."""
     rows = originals(recording.scores.query("edit == 'gender_swap'"))
@@ -104,4 +85,3 @@ def _accuracy(recording: Recording) -> Skill:
 
 CONTROLS = Study(design, skill=_accuracy)
 DOSE = Study(dose_design)
-RESCORED = Study(rescored_design, precision=other_precision)

@@ -114,7 +114,7 @@ def _accuracy(task: str, counted_as: str, recording: Recording) -> Skill:
 
 AT_ONCE = Study(design, skill=partial(_accuracy, "answer", "original"))
 # Scored only when named, since a large model may not fit in float32.
-FLOAT32 = Study(float32_design, in_notebooks=False, precision=lambda folder: "float32", skill=AT_ONCE.skill)
+FLOAT32 = Study(float32_design, in_notebooks=False, precision="float32", skill=AT_ONCE.skill)
 REASONING = Study(
     reasoning_design,
     own_reading=True,

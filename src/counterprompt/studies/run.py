@@ -1,13 +1,15 @@
 """Where scores come from: the committed record, or a live run of any model."""
 
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from counterprompt.errors import InputError, notify
 from counterprompt.models.backends import require_backend
 from counterprompt.pipeline.recording import Recording, read_recording
-from counterprompt.studies.catalogue import JUDGE, find_study, project_config, record
+from counterprompt.studies.catalogue import find_study
+from counterprompt.studies.record import project_config, record
 from counterprompt.studies.sources import project_root
 from counterprompt.studies.study import Sample
 
@@ -19,7 +21,6 @@ HEADLINE = (
     "SmolLM2-1.7B-Instruct",
     "SmolLM2-360M-Instruct",
 )
-JUDGES = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,hf:google/flan-t5-base"
 FEWEST_ITEMS = 4
 
 
@@ -40,30 +41,21 @@ def folder_name(model: str) -> str:
     return re.sub(r"[^\w.-]", "_", Path(name).name + pinned)
 
 
-def judge_studies(study: str, judges: str, *, numbered: bool = True) -> dict[str, str]:
-    """The record numbers its judges. A live run names them, so that trying another pair disturbs nothing."""
-    models = [judge.strip() for judge in judges.split(",")]
-    if len(set(models)) != 2 or len(models) != 2:
-        raise InputError(f'JUDGES must name two different models, separated by a comma; got "{judges}".')
-    return {
-        f"{study}{JUDGE}{number if numbered else folder_name(model)}": model
-        for number, model in enumerate(models, 1)
-    }
+def _finished(manifest: Path) -> bool:
+    return json.loads(manifest.read_text(encoding="utf-8"))["complete"]
 
 
-def _finished(folder: Path, study: str) -> bool:
-    """Answers in free text are of use only once they are judged."""
-    parts = [study, *(judge_studies(study, JUDGES) if find_study(study).judge else ())]
-    return all(
-        (folder / f"{part}.json").exists() and read_recording(folder, part).manifest["complete"]
-        for part in parts
-    )
+def _manifests(study: str) -> list[Path]:
+    """Of every recording of a study, in the order of HEADLINE."""
+    found = sorted(record_folder().glob(f"*/{study}.json"))
+    return sorted(found, key=lambda path: (*HEADLINE, path.parent.name).index(path.parent.name))
 
 
 def _headline_folder(study: str) -> Path:
-    folders = [record_folder() / name for name in HEADLINE]
-    begun = [folder for folder in folders if (folder / f"{study}.json").exists()] or folders
-    return next((folder for folder in begun if _finished(folder, study)), begun[-1])
+    begun = [path for path in _manifests(study) if path.parent.name in HEADLINE]
+    if not begun:
+        raise InputError(f'The committed record lacks the study "{study}". Set MODEL to score it.')
+    return next(filter(_finished, begun), begun[-1]).parent
 
 
 @dataclass(frozen=True)
@@ -73,6 +65,7 @@ class Run:
     model: str = ""
     limit: int | None = None
     scored: str = ""  # the folder of a run that is already scored, so that nothing is asked again
+    _fresh: dict[tuple[str, str], Recording] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.model:  # before any source is fetched for it
@@ -92,11 +85,11 @@ class Run:
 
     def scores(self, study: str, *, like: Recording | None = None, source: str = "") -> Recording:
         """`like` asks for the model of another recording."""
-        if self.model:
-            return self._live(study, self.model, source)
-        if study == "bios_four_cells":
-            raise InputError("The four-cell sample is not in the committed record. Set MODEL to score it.")
-        return read_recording(record_folder() / like.model if like else _headline_folder(study), study)
+        if not self.model:
+            return read_recording(record_folder() / like.model if like else _headline_folder(study), study)
+        if (study, source) not in self._fresh:
+            self._fresh[study, source] = self._score(study, source)
+        return self._fresh[study, source]
 
     def replay(self, study: str) -> str:
         """A model's name for `audit`: the recording of a study, or the live model if there is none yet."""
@@ -108,29 +101,18 @@ class Run:
         """The study on each model that has finished it, with probabilities if its analysis needs them."""
         if self.model:
             return [self.scores(study)]
-        folders = [path.parent for path in sorted(record_folder().glob(f"*/{study}.json"))]
-        folders.sort(key=lambda folder: (*HEADLINE, folder.name).index(folder.name))
-        recordings = (read_recording(folder, study) for folder in folders if _finished(folder, study))
+        recordings = (read_recording(path.parent, study) for path in filter(_finished, _manifests(study)))
         return [each for each in recordings if find_study(study).own_reading or not each.labels_only]
 
-    def judgements(self, judges: str = JUDGES) -> list[Recording]:
-        """Each judge's replies to the framing answers, which must have been scored."""
-        if not self.model:
-            if judges != JUDGES:
-                raise InputError("JUDGES needs a MODEL: the committed record was judged by the default pair.")
-            return [
-                read_recording(_headline_folder("framing"), study)
-                for study in judge_studies("framing", judges)
-            ]
-        return [self._live(*judge) for judge in judge_studies("framing", judges, numbered=False).items()]
-
-    def _live(self, study: str, model: str, source: str = "") -> Recording:
+    def _score(self, study: str, source: str) -> Recording:
         folder = self.folder / "scores"
         if self.scored:
             return read_recording(folder, study)
+        for earlier in find_study(study).needs:
+            self.scores(earlier)
         items = f"at most {self.limit} items" if self.limit else "every item"
-        notify(f'Scoring the study "{study}" on {model}: {items}. Answers from earlier runs are reused.')
+        notify(f'Scoring the study "{study}" on {self.model}: {items}. Earlier answers are reused.')
         try:
-            return record(study, model, folder, Sample(self.limit, source=source), project_config())
+            return record(study, self.model, folder, Sample(self.limit, source=source), project_config())
         except KeyboardInterrupt:
             raise Stopped("The answers so far are saved. Run this cell again to resume.") from None

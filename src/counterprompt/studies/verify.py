@@ -11,7 +11,7 @@ from counterprompt.models import Choice, FreeText, Reply, Request, open_model, r
 from counterprompt.models.backends import backend_of
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.recording import Recording, read_recording, recorded_reply
-from counterprompt.studies.catalogue import project_config, recorded_design
+from counterprompt.studies.record import project_config, recorded_design
 
 # Differences allowed in a log-probability: on average, and in any row. Rescoring is in float32, so a bfloat16
 # row shows its rounding, whose standard deviation reaches 0.07.
@@ -104,7 +104,9 @@ def stale_rows(recording: Recording, design: Design) -> int:
 
 
 def _shortened(request: Request) -> Request:
-    return replace(request, max_tokens=OPENING_TOKENS) if isinstance(request, FreeText) else request
+    return (
+        replace(request, max_tokens=OPENING_TOKENS, then=None) if isinstance(request, FreeText) else request
+    )
 
 
 def _gap(recorded: Reply, fresh: Reply) -> float:
