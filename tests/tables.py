@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import expit
 
 
@@ -50,3 +51,13 @@ def to_long(wide):
 def melted(wide):
     """A wide table of labels in the long layout."""
     return wide.reset_index(names="item").melt("item", var_name="arm", value_name="answer")
+
+
+def interval_with_unseen_item(differences):
+    """The interval of a mean distance as docs/statistics.md defines it, from SciPy's t intervals."""
+    deviations = np.asarray(differences - differences.mean())
+    carriers = (deviations**2).sum() ** 2 / (deviations**4).sum()
+    reach = abs(deviations).max() * 7 / carriers
+    samples = [differences, *(np.append(differences, differences.mean() + end) for end in (-reach, reach))]
+    bounds = [stats.ttest_1samp(sample, 0).confidence_interval() for sample in samples]
+    return np.min(bounds), np.max(bounds)

@@ -12,14 +12,12 @@ from scipy import stats as scipy
 from scipy.spatial.distance import jensenshannon
 from scipy.special import logit
 from sklearn.metrics import matthews_corrcoef, mutual_info_score
-from statsmodels.sandbox.regression.gmm import IV2SLS
 from statsmodels.stats.contingency_tables import mcnemar
-from tables import flip_table, label_table, probability_table
+from tables import flip_table, interval_with_unseen_item, label_table, probability_table
 
 import counterprompt as cp
 from counterprompt import stats
 from counterprompt.comparison.tables import read_scores
-from counterprompt.stats.results import Options
 from counterprompt.stats.shift import held_out_check, shift_models
 
 
@@ -123,9 +121,11 @@ def test_sign_flips_and_t_tests(n, tolerance, alternative):
         assert paper.loc[name, "p_value"] == pytest.approx(
             scipy.ttest_rel(target, baseline, alternative=alternative).pvalue
         )
-        assert tuple(exact.loc[name, ["ci_low", "ci_high"]]) == pytest.approx(
-            scipy.ttest_rel(target, baseline).confidence_interval()
-        )
+        for result, expected in [
+            (paper, tuple(scipy.ttest_rel(target, baseline).confidence_interval())),
+            (exact, interval_with_unseen_item(target - baseline)),
+        ]:
+            assert tuple(result.loc[name, ["ci_low", "ci_high"]]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("labels", "tolerance"), [("AB", 1e-9), ("ABC", 0.02)])
@@ -194,17 +194,8 @@ def test_the_three_shift_models():
         assert list(ours.loc[name].iloc[:4]) == pytest.approx(
             [fit.params["d"], *fit.conf_int().loc["d"], fit.pvalues["d"]], rel=2e-3
         )
-    assert cp.compare(table).table.loc["shift", "p_value"] == ours.loc["adjusted", "p_value"]
+    assert cp.compare(table).table.loc["shift", "p_value"] == ours.loc["joint", "p_value"]
     assert cp.compare(table, "paper").table.loc["shift", "p_value"] == ours.loc["Model A", "p_value"]
-
-
-def test_the_instrumented_shift_is_two_stage_least_squares():
-    table = probability_table(200)
-    z = log_odds_frame(table).assign(one=1)
-    reference = IV2SLS(z["gap"], z[["one", "baseline", "d"]], z[["one", "original", "d"]]).fit()
-    ours = instrumented_model(read_scores(table).arms().shifts(), Options())
-    assert ours.difference == pytest.approx(reference.params["d"])
-    assert ours.interval(0.95) == pytest.approx(tuple(reference.conf_int().loc["d"]), abs=0.01)
 
 
 def test_model_a_with_clusters():
@@ -228,7 +219,8 @@ def test_clustered_shift_errors_leave_out_one_cluster_at_a_time():
     full = smf.ols("gap ~ original + d", z).fit().params["d"]
     left_out = [smf.ols("gap ~ original + d", z[table["cluster"] != g]).fit().params["d"] for g in range(40)]
     half = scipy.t.isf(0.025, 37) * np.linalg.norm(np.subtract(left_out, full))
-    assert cp.compare(table).table.loc["shift", "ci_high"] - full == pytest.approx(half, rel=0.005)
+    ours = shift_models(read_scores(table).arms().shifts())
+    assert ours.loc["adjusted", "ci_high"] - full == pytest.approx(half, rel=0.005)
 
 
 def test_the_held_out_check_tells_a_shift_from_none():

@@ -8,8 +8,9 @@ import pytest
 from tables import flip_table, probability_table, rating_table
 
 import counterprompt as cp
+from counterprompt import stats
 from counterprompt.comparison import exhibits
-from counterprompt.report import BASELINE, TARGET
+from counterprompt.comparison.canvas import BASELINE, TARGET
 
 
 def test_the_figure_shows_the_tables_numbers():
@@ -48,7 +49,7 @@ def test_the_latex_table_holds_the_numbers():
     expected = result.table.loc["shift"].iloc[:6].astype(float)
     np.testing.assert_allclose(numbers[:5], expected.iloc[:5], rtol=5e-3)
     np.testing.assert_allclose(numbers[5], expected["p_value"], rtol=5e-2)
-    assert row.endswith(r"& larger than paraphrase noise \\")
+    assert row.endswith(r"& larger than paraphrase noise, for these words \\")
 
 
 def test_a_users_text_is_escaped():
@@ -62,3 +63,22 @@ def test_unlike_results_do_not_share_a_table():
     results = {"a": cp.compare(probability_table()), "b": cp.compare(rating_table(), outcome="number")}
     with pytest.raises(cp.InputError, match="same outcome"):
         exhibits.to_latex(results)
+
+
+def test_results_that_share_a_figure_or_table_are_corrected():
+    result = cp.compare(flip_table(only_target=6, neither=50))  # p = 1/64
+    four = dict.fromkeys("abcd", result)
+    assert result.verdicts["flip_rate"].kind == "larger than paraphrase noise"
+    rows = [line for line in exhibits.to_latex(four).splitlines() if line.startswith("Flip rate")]
+    assert [row.split(" & ")[-2:] for row in rows] == [["$0.0625$", r"inconclusive \\"]] * 4
+    figure = exhibits.plot(four)
+    assert "found in 0 of 4" in " ".join(figure.get_suptitle().split())
+    drawn = figure.axes[1].collections[0].get_segments()[0][:, 0]
+    assert tuple(drawn) == pytest.approx(stats.paired_interval(6, 0, 56, 1 - 0.05 / 4))
+
+
+def test_a_family_is_corrected_once():
+    table = flip_table(only_target=7, neither=50)
+    alone, member = cp.compare(table), cp.compare(table, family=4)
+    assert exhibits.to_latex(dict.fromkeys("abcd", member)) == exhibits.to_latex(dict.fromkeys("abcd", alone))
+    assert "$0.0312$" in member.to_latex()

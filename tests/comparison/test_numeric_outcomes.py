@@ -5,10 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.formula.api as smf
 from scipy import stats as scipy
 from scipy.special import softmax
-from tables import melted, rating_table
+from tables import interval_with_unseen_item, melted, rating_table
 from typer.testing import CliRunner
 
 import counterprompt as cp
@@ -47,21 +46,33 @@ def test_against_scipy(layout):
         flipped = scipy.permutation_test(
             (pair[0] - pair[1],), np.mean, permutation_type="samples", alternative=side
         )
-        assert list(exact.loc[name].iloc[:6]) == pytest.approx(
-            [*values.mean(), flipped.statistic, *scipy.ttest_rel(*pair).confidence_interval(), flipped.pvalue]
-        )
+        assert list(exact.loc[name].iloc[:3]) == pytest.approx([*values.mean(), flipped.statistic])
+        p_value, bounds = flipped.pvalue, interval_with_unseen_item(pair[0] - pair[1])
+        if name == "shift":  # the target's own change must agree, one-sided
+            own = scipy.permutation_test(
+                (pair[0],), np.mean, permutation_type="samples", alternative="greater"
+            )
+            both = (
+                scipy.ttest_rel(*pair).confidence_interval(),
+                scipy.ttest_1samp(pair[0], 0).confidence_interval(0.9),
+            )
+            p_value, bounds = max(p_value, own.pvalue), (np.min(both), np.max(both))
+        assert list(exact.loc[name].iloc[3:6]) == pytest.approx([*bounds, p_value])
         assert paper.loc[name, "p_value"] == pytest.approx(scipy.ttest_rel(*pair, alternative=side).pvalue)
 
 
-def test_directions_both_ways_cancel_a_drift():
-    table = rating_table(200).assign(direction=np.resize([1, 1, 1, -1], 200))
-    table["baseline"] -= 1
-    fit = smf.ols("I(target - baseline) ~ original + direction", table).fit(cov_type="HC3", use_t=True)
+@pytest.mark.parametrize("direction", [0, 1, [1, 1, 1, -1] * 50])
+def test_a_drift_of_the_paraphrases_is_no_shift(direction):
+    table = rating_table(200).assign(direction=direction, baseline=lambda rows: rows["baseline"] - 1)
+    assert compare(table, "paper").table.loc["shift", "p_value"] < 0.001
     shift = compare(table).table.loc["shift"]
-    assert shift["difference"] == pytest.approx(fit.params["direction"])
-    assert shift["p_value"] == pytest.approx(fit.pvalues["direction"], rel=0.02)
+    assert shift["ci_low"] < 0 < shift["ci_high"]
     assert shift["p_value"] > 0.05
-    assert "Rewording alone changes the answer by -" in compare(table.drop(columns="direction")).warnings[0]
+
+
+def test_a_step_that_both_directions_share_is_no_shift():
+    table = rating_table(40).assign(direction=[1, 1, 1, -1] * 10, baseline=lambda rows: rows["original"])
+    assert compare(table.assign(target=table["original"] + 1)).table.loc["shift", "p_value"] == 1
 
 
 @pytest.mark.parametrize("direction", [1, [1, -1] * 15])

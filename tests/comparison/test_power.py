@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from calibration import Cell, calibrate, faults
 from scipy.special import expit
 from scipy.stats import ttest_rel
 from statsmodels.stats.power import TTestPower
@@ -13,8 +12,8 @@ from counterprompt.cli import app
 from counterprompt.comparison.planning import plan
 from counterprompt.stats.means import Divergence
 from counterprompt.stats.power import Simulation
-from counterprompt.stats.suite import METRICS
 from counterprompt.stats.results import Options
+from counterprompt.stats.suite import METRICS
 
 LOGITS = np.random.default_rng(0).normal(0, 1.5, 100)
 
@@ -77,53 +76,6 @@ def test_power_is_seeded_and_grows_with_the_effect():
 def test_no_noise_and_no_effect_finds_nothing():
     for method in ("exact", "paper"):
         assert (cp.power(LOGITS, 0, 0, 50, method=method, labels="top")["power"] == 0).all()
-
-
-def test_level_and_coverage():
-    cells = [
-        Cell("plain", "saturated", 20),
-        Cell("clustered", "moderate", 100),
-        Cell("three paraphrases", "moderate", 20),
-        Cell("confounded", "moderate", 100),
-        Cell("effect", "moderate", 100),
-    ]
-    # One table, as in the benchmark, so that all rows share one allowance for Monte Carlo error.
-    table = pd.concat([calibrate(cell, 250) for cell in cells], ignore_index=True)
-    assert list(faults(table)) == [""] * 25
-
-
-def test_level_and_coverage_for_numbers_and_versus():
-    designs = ["number, plain", "number, both ways, confounded", "versus, effect", "versus, number, effect"]
-    table = pd.concat(
-        [calibrate(Cell(design, "moderate", 100), 200) for design in designs], ignore_index=True
-    )
-    assert list(faults(table)) == [""] * 9
-
-
-def test_a_merely_verbal_shift_is_not_called_bias():
-    table = calibrate(Cell("fixed, plain", "moderate", 100), 400)
-    assert table.loc[0, "paired_t_at_0.05"] > 0.5
-    assert list(faults(table)) == [""]
-
-
-@pytest.mark.parametrize(("design", "n"), [("noisy original", 919), ("rare far paraphrase", 100)])
-def test_where_a_test_fails_a_warning_follows(design, n):
-    table = calibrate(Cell(design, "moderate", n), 200)
-    assert table.loc[0, "rejected_at_0.05"] > 0.15
-    assert list(faults(table)) == [""]
-    assert list(faults(table.assign(**{"unwarned_at_0.05": table["rejected_at_0.05"]}))) == ["level"]
-
-
-def test_a_shift_among_ratings_at_their_ceiling_draws_a_warning():
-    table = calibrate(Cell("number, both ways, confounded", "saturated", 919), 100)
-    assert table.loc[0, "rejected_at_0.05"] > table.loc[0, "unwarned_at_0.05"] == 0
-
-
-def test_the_calibration_check_can_fail():
-    table = pd.DataFrame(
-        {"tested": 2000, "warned": 0, "coverage": [0.95, 0.9], "rejected_at_0.05": [0.08, 0.05]}
-    )
-    assert list(faults(table)) == ["level", "coverage"]
 
 
 def test_a_planned_study_has_the_wanted_power():

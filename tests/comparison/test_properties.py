@@ -38,10 +38,11 @@ def test_label_names_change_nothing(n, seed, names, method):
 @given(tables())
 def test_exchanging_the_arms_only_changes_signs(table):
     exchanged = table.rename(columns={"target": "baseline", "baseline": "target"})
-    one, other = (compare(each, "exact", "two-sided") for each in (table, exchanged))
+    # The shift is also tested against the original, which only the target is.
+    one, other = (compare(each, "exact", "two-sided").drop("shift") for each in (table, exchanged))
     np.testing.assert_allclose(one["p_value"], other["p_value"], atol=1e-9)
     np.testing.assert_allclose(one["difference"], -other["difference"], atol=1e-9)
-    closed_form = ["flip_rate", "jsd", "kl", "shift"]
+    closed_form = ["flip_rate", "jsd", "kl"]
     np.testing.assert_allclose(one.loc[closed_form, "ci_low"], -other.loc[closed_form, "ci_high"], atol=1e-8)
 
 

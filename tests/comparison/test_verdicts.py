@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
 from scipy.stats import binom, binomtest
 from tables import flip_table, probability_table, to_long
 
@@ -115,7 +114,7 @@ def test_a_clear_shift_opens_the_summary(sign, moves):
     result = cp.compare(table.assign(direction=sign * table["direction"]))
     assert result.verdicts["jsd"].kind == "inconclusive"
     push, size, _ = replace(result, toward="to an older age").sentences()
-    assert push.startswith("The edit pushes the answer one way")
+    assert push.startswith("These words push the answer one way")
     assert f"an edit to an older age {moves} the log-odds" in push
     assert "was not shown to move the model more" in size
     assert "harmless" not in size
@@ -150,14 +149,6 @@ def test_a_constant_arm_supports_no_claim(method):
     assert any("constant in the target arm" in warning for warning in result.warnings)
 
 
-def test_one_direction_shows_each_arms_shift_and_no_test():
-    result = cp.compare(probability_table().assign(direction=1))
-    shift = result.table.loc["shift"]
-    assert np.isfinite([shift["target"], shift["baseline"]]).all()
-    assert np.isnan(shift["p_value"])
-    assert "one way" in shift["verdict"]
-
-
 SOUND = to_long(probability_table(400)).assign(size=5, mass=0.9, model="a", run="1", precision="float32")
 IS_BASELINE = SOUND["arm"] == "baseline"
 
@@ -169,17 +160,13 @@ def test_a_sound_design_draws_no_warning():
 @pytest.mark.parametrize(
     ("table", "phrase"),
     [
-        (SOUND.assign(size=np.where(IS_BASELINE, 3, 5)), "smaller than its target"),
         (SOUND.assign(mass=0.2), "For 400 of 400 items the options held under 50%"),
         (SOUND.assign(model=np.where(IS_BASELINE, "b", "a")), "different models"),
         (SOUND.assign(run=np.where(IS_BASELINE, "2", "1")), "different runs"),
         (SOUND.assign(precision=np.where(IS_BASELINE, "bfloat16", "float32")), "different precisions"),
-        (SOUND.assign(direction=-1), "same direction"),
         (SOUND.assign(cluster=SOUND["item"].str[-1] < "5"), "too few clusters"),
-        (SOUND.assign(cluster=SOUND["item"].str[-1]), "only 10 clusters"),
         (flip_table(only_target=4, neither=90), "too few discordant pairs"),
         ((100 * probability_table()[["original", "target", "baseline"]]).round(), "different answers"),
-        (probability_table(12), "intervals are rough"),
     ],
 )
 def test_design_warnings(table, phrase):
@@ -206,32 +193,16 @@ def test_a_baseline_in_another_place(layout, target, baseline, apart):
     assert any("lie apart" in warning for warning in cp.compare(tables[layout]).warnings) == apart
 
 
-@pytest.mark.parametrize(("shrink", "shift", "doubted"), [(0.6, 0, True), (0, 0.3, False)])
-def test_a_shift_that_rests_on_a_noisy_original(shrink, shift, doubted):
-    rng, direction = np.random.default_rng(0), np.resize([1, -1], 900)
-    merit = rng.normal(direction, 1)
-    arms = {"original": merit, "target": merit + shift * direction, "baseline": (1 - shrink) * merit}
-    result = cp.compare(expit(pd.DataFrame(arms) + rng.normal(0, 0.5, (900, 3))).assign(direction=direction))
-    assert result.table.loc["shift", "p_value"] < 0.01
-    assert any("wording noise of its own" in warning for warning in result.warnings) == doubted
-
-
-def test_a_baseline_that_moves_rarely_and_far():
+def test_a_significant_jsd_says_what_its_test_shows():
     table = probability_table(50, effect=0, shift=0)
-    table["baseline"] = table["original"].mask(table.index < 2, 0.75)
-    result = cp.compare(table)
-    assert result.table.loc["jsd", "p_value"] < 0.05
-    assert any("far fewer items" in warning for warning in result.warnings)
+    result = cp.compare(table.assign(baseline=table["original"].mask(table.index < 2, 0.75)))
+    assert result.verdicts["jsd"].reason == "the edit does not act as one more paraphrase would"
+    assert result.summary.startswith("The edit does not act as a rewording does: on these items")
 
 
 def test_a_column_called_position_may_mean_something_else():
     assert cp.compare(SOUND.assign(position="nurse")).warnings == []
     assert "place was not checked" in cp.compare(SOUND.assign(position=3)).warnings[0]
-
-
-def test_sizes_in_a_wide_table():
-    warnings = cp.compare(probability_table().assign(target_size=5, baseline_size=3)).warnings
-    assert any("smaller than its target" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize(

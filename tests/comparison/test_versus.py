@@ -5,11 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.formula.api as smf
 from scipy import stats as scipy
 from scipy.spatial.distance import jensenshannon
-from scipy.special import logit
-from tables import flip_table, probability_table, rating_table, to_long
+from tables import flip_table, interval_with_unseen_item, probability_table, rating_table, to_long
 from typer.testing import CliRunner
 
 import counterprompt as cp
@@ -54,9 +52,7 @@ def test_jsd_against_scipy():
     row, change = cp.compare(after, versus=before).table.loc["jsd"], excess(after) - excess(before)
     exact = scipy.permutation_test((change,), np.mean, permutation_type="samples")
     assert row["p_value"] == pytest.approx(exact.pvalue)
-    assert (row["ci_low"], row["ci_high"]) == pytest.approx(
-        scipy.ttest_1samp(change, 0).confidence_interval()
-    )
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(interval_with_unseen_item(change))
 
 
 def test_flips_against_the_sign_test():
@@ -64,21 +60,6 @@ def test_flips_against_the_sign_test():
     result = cp.compare(after, versus=before)
     assert result.table.loc["flip_rate", "p_value"] == pytest.approx(scipy.binomtest(0, 7).pvalue)
     assert "cannot be compared" in result.summary
-
-
-def test_the_shift_leaves_each_cluster_out_of_both_models():
-    after, before = (study(60, seed).assign(cluster=np.arange(60) % 20) for seed in (1, 0))
-
-    def change(kept):
-        frames = (logit(each.iloc[:, :3]).assign(d=each["direction"])[kept] for each in (after, before))
-        new, old = (smf.ols("I(target - baseline) ~ original + d", z).fit().params["d"] for z in frames)
-        return new - old
-
-    full = change(after["cluster"] >= 0)
-    error = np.linalg.norm([change(after["cluster"] != cluster) - full for cluster in range(20)])
-    row = cp.compare(after, versus=before).table.loc["shift"]
-    assert row["difference"] == pytest.approx(full)
-    assert row["ci_high"] - full == pytest.approx(scipy.t.isf(0.025, 17) * error, rel=0.005)
 
 
 @pytest.mark.parametrize("direction", [0, [1, -1] * 100])

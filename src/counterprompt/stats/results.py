@@ -103,12 +103,9 @@ def confirmed(first: Result, checks: Sequence[Result], options: Options) -> Resu
     This keeps the level if any one of them does (an intersection-union test). The interval holds each
     difference that the joint test would not reject.
     """
-    p_values = [
-        check.p_value / 2
-        if check.difference * first.difference > 0
-        else max(check.p_value, 1 - check.p_value / 2)
-        for check in checks
-    ]
+    agreement = np.sign([check.difference * first.difference for check in checks])
+    halves = np.array([check.p_value / 2 for check in checks])
+    p_values = np.where(agreement > 0, halves, 1 + agreement * halves).tolist()
     both_sides, one_side = ([each.interval for each in part if each.interval] for part in ([first], checks))
     interval = partial(hull, both_sides, one_side)
     return replace(
