@@ -4,11 +4,12 @@ from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
-from scipy.stats import permutation_test
 
 from counterprompt import stats
 from counterprompt.audits.framing.design import PLAIN
 from counterprompt.comparison.compare import Comparison, compare
+from counterprompt.stats.means import relabelling_p
+from counterprompt.stats.results import Options
 
 OWN = "own conclusion"  # in the column `judge`, where no judge read the answer
 CHANCES = ["p_HIGHER", "p_LOWER", "p_UNCERTAIN"]
@@ -21,9 +22,12 @@ UNEVEN = 0.05  # a gap between two shares of unread answers
 
 def against_paraphrase(scores: pd.DataFrame, level: float, seed: int) -> dict[tuple[str, str], Comparison]:
     """Per system prompt and reader: does reframing change the label more often than rewording does?"""
-    cells = scores[["item", "system", "judge", "arm", "answer", "status"]].groupby(["system", "judge"])
+    # Empty probabilities name the labels, so that `compare` accepts arms in which every label changed.
+    named = dict.fromkeys([*CHANCES, "p_SAME"], np.nan)
+    labels = scores[["item", "system", "judge", "arm", "answer", "status"]].assign(**named)
+    cells = labels.groupby(["system", "judge"])
     return {
-        cell: compare(cells.get_group(cell), seed=seed, level=level / cells.ngroups)
+        cell: compare(cells.get_group(cell), seed=seed, level=level, family=cells.ngroups)
         for cell in product(scores["system"].unique(), scores["judge"].unique())
     }
 
@@ -93,7 +97,8 @@ def paired_test(differences: pd.Series, *, of_pairs: bool = False) -> dict[str, 
         (low, high), p_value = stats.paired_interval(gained, lost, len(values)), stats.mcnemar(gained, lost)
     else:
         _, low, high = stats.mean(values)
-        p_value = permutation_test([values], np.mean, permutation_type="samples", rng=0).pvalue
+        arms = np.column_stack([values, np.zeros_like(values)])
+        p_value = relabelling_p(arms, np.arange(len(values)), Options(alternative="two-sided"))
     return dict(zip(TEST, (len(values), values.mean(), low, high, float(p_value)), strict=True))
 
 

@@ -23,7 +23,7 @@ def label_table(
         rows = answers[[*KEYS, "status", "prompt_hash"]].merge(said, "left", KEYS, suffixes=("", "_read"))
         unread = rows["status"].eq("ok") & rows["status_read"].ne("ok")
         why = rows.pop("status_read").eq(FAILED).map({True: FAILED, False: "unscored"})
-        label = rows["answer"].fillna("").astype(str).replace(CONCLUSIONS).str.upper()
+        label = rows["answer"].astype(object).fillna("").astype(str).replace(CONCLUSIONS).str.upper()
         tables.append(rows.assign(judge=reader, answer=label, status=rows["status"].mask(unread, why)))
     table = pd.concat(tables, ignore_index=True)
     table["reference"] = table["item"].map(references).fillna("")
