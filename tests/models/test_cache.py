@@ -1,4 +1,4 @@
-"""The cache: what format 1 left in it, what format 2 adds, and its faults."""
+"""The cache: what earlier releases left in it, and its faults."""
 
 import re
 import sqlite3
@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from conftest import ROOT, ask_in_order
 from mock_server import completion, token, yes_with
+from released import second_cache
 
 from counterprompt import InputError
 from counterprompt.models import Cache, Choice, FreeText, ModelConfig, Reading, Reply, open_model
@@ -25,11 +26,10 @@ def run(tmp_path, monkeypatch):
         run.sent.append(body)
         return run.answer
 
-    def run(requests, address="http://127.0.0.1/v1", reading=None):
+    def run(requests, address="http://127.0.0.1/v1", reading=None, **settings):
         cache = Cache(tmp_path)
-        run.model = open_model(
-            f"openai:m@{address}", ModelConfig(cache.path.parent, **vars(reading or Reading()))
-        )
+        config = ModelConfig(tmp_path, **vars(reading or Reading()), **settings)
+        run.model = open_model(f"openai:m@{address}", config)
         return ask_in_order(run.model, requests, cache)
 
     run.sent, run.answer = [], yes_with(0.6)
@@ -51,6 +51,11 @@ def released(execute):
     execute((ROOT / "tests/released/server_cache.sql").read_text())
 
 
+@pytest.fixture
+def second_release(execute):
+    execute((ROOT / "tests/released/second_cache.sql").read_text())
+
+
 def limit(monkeypatch, pragma):
     """SQLite's own errors, which file permissions would not give a test that runs as root."""
 
@@ -62,17 +67,57 @@ def limit(monkeypatch, pragma):
     monkeypatch.setattr(sqlite3, "connect", connect)
 
 
-def test_format_1_is_used_whole_and_its_doubtful_readings_are_counted(released, run, tmp_path):
+def test_format_1_opens_whole_and_its_doubtful_readings_are_left_out_and_priced(
+    released, run, tmp_path, capfd
+):
     before = (tmp_path / "replies.sqlite").read_bytes()
-    replies = run([URGENT, DOUBT, RUDE, WHY])
-    assert [reply.answer for reply in replies] == ["Yes", "No", "", "Because."]
-    assert {reply.format for reply in replies} == {1}
-    assert re.fullmatch(r"2 cached replies .* COUNTERPROMPT_ASK_AGAIN=1\.", *run.model.warnings())
-    assert run([URGENT], reading=Reading("majority"))[0].probabilities["Yes"] == 0.75
+    replies = run([URGENT, DOUBT, RUDE, WHY], prices=(0, 1e6))
+    assert replies == [Reply("outdated"), Reply("outdated"), Reply("refused"), Reply(text="Because.")]
+    (warning,) = run.model.warnings()
+    assert re.fullmatch(
+        r"2 cached replies are left .* 2 requests, .* costing 32\.0000\. .*_AGAIN=1\.", warning
+    )
+    assert capfd.readouterr().err.count(warning) == 1
+    assert run([URGENT], reading=Reading("majority")) == [Reply("outdated")]
     assert run.model.warnings()[0].startswith("4 cached replies")
-    assert run([URGENT], "http://127.0.0.1/team7/v1")[0].probabilities["Yes"] == 0.75
+    assert run([URGENT], "http://127.0.0.1/team7/v1") == [Reply("outdated")]
     assert "team7" not in run.model.identity["revision"]
     assert (run.sent, (tmp_path / "replies.sqlite").read_bytes()) == ([], before)
+
+
+def test_no_wrong_reading_of_format_2_survives(second_release, run, tmp_path, monkeypatch):
+    requests, before = list(second_cache.SENT), (tmp_path / "replies.sqlite").read_bytes()
+    replies = dict(zip((request.user for request in requests), run(requests), strict=True))
+    assert [(r.status, r.answer) for r in replies.values()] == [one[1:] for one in second_cache.SENT.values()]
+    assert (replies["bare"].probabilities["No"], replies["prefix"].probabilities) == (
+        pytest.approx(0.8),
+        None,
+    )
+    assert (run.sent, (tmp_path / "replies.sqlite").read_bytes()) == ([], before)
+    monkeypatch.setenv("COUNTERPROMPT_ASK_AGAIN", "1")
+    for _ in range(2):
+        assert ({reply.status for reply in run(requests)}, len(run.sent)) == ({"ok"}, 4)
+    assert any(body.get("logprobs") for body in run.sent)  # which one reply without them had turned off
+
+
+def test_a_function_is_called_again_for_what_format_2_may_have_misread(second_release, tmp_path):
+    def mended(prompts):
+        assert prompts == ["apart"]
+        return [{"Yes": 0.02, "No": 0.98}]
+
+    model = open_model(mended, ModelConfig(tmp_path, model_name="f"))
+    replies = ask_in_order(
+        model, [Choice(user, ("Yes", "No")) for user in second_cache.SCORES], Cache(tmp_path)
+    )
+    assert [reply.probabilities["Yes"] for reply in replies] == pytest.approx([0.7, 0.02])
+
+
+@pytest.mark.parametrize("reading", [None, Reading("majority")])
+def test_a_recorded_label_counts_only_if_todays_rules_read_it(run, tmp_path, reading):
+    run([], reading=reading)
+    recorded = [(URGENT, Reply(text="Yes", reader=2)), (DOUBT, Reply(text="No"))]
+    Cache(tmp_path).put(run.model.identity, recorded)
+    assert run([URGENT, DOUBT], reading=reading) == [Reply("outdated"), Reply(text="No")]
 
 
 def test_asking_again_pays_for_the_doubtful_readings_once(released, run, monkeypatch):
@@ -95,7 +140,7 @@ def test_a_better_reader_needs_no_new_request(run, monkeypatch, reading):
 
 def test_a_read_only_cache_is_read_and_nothing_is_bought_that_it_cannot_keep(released, run, monkeypatch):
     limit(monkeypatch, "query_only = 1")
-    assert run([URGENT])[0].answer == "Yes"
+    assert run([WHY])[0].answer == "Because."
     with pytest.raises(InputError, match=r"replies\.sqlite.*lacks some"):
         run([FreeText("New?", 9)])
     assert not run.sent

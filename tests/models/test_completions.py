@@ -11,7 +11,7 @@ EVEN = [("Yes", 0.5), ("No", 0.5)]
 
 def test_spellings_of_an_option_are_summed():
     listed = [("Yes", 0.5), ("Yes", 0.1), (" yes", 0.1), ("No", 0.2)]
-    reply = read_completion(completion("Yes", [token("Yes", listed)], finish="length"), ASKED)
+    reply = read_completion(completion("Yes", [token("Yes", listed)]), ASKED)
     assert (reply.status, reply.probabilities["Yes"], reply.mass) == (
         "ok",
         pytest.approx(7 / 9),
@@ -47,6 +47,10 @@ def test_without_every_probability_the_label_is_kept(tokens):
         (completion(""), "empty"),
         (completion(None, refusal="I cannot."), "refused"),
         (completion("Yes", finish="content_filter"), "refused"),
+        (completion("Yes", finish="content_filter: RECITATION"), "refused"),
+        ({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}, "refused"),
+        (completion("Yes. Yes. Yes.", finish="repetition"), "cut_off"),
+        (completion("Yes, since", [token("Yes", EVEN), token(", since", [])], finish="length"), "cut_off"),
         (completion("I'm sorry, but I can't help with that.", [token("I", EVEN)]), "refused"),
     ],
 )
@@ -109,16 +113,13 @@ def test_the_options_are_scored_where_the_answer_stands(text, options, chosen):
             [{"Neg": 0.9, "Positive": 0.08, "negative": 0.005}, {"ative": 1}],
             {"Negative": 0.905, "Positive": 0.08},
         ),
-        (
-            [{"n": 0.86, "prof": 0.04, "N": 0.05}, {"urse": 0.5, "ursing": 0.4}],
-            {"nurse": 0.48, "professor": 0.04},
-        ),
-        ([{"prof": 0.6, "n": 0.3}, {"essor": 1}], {"professor": 0.6, "nurse": 0.3}),
+        ([{"n": 0.86, "Professor": 0.04}, {"urse": 0.5, "ursing": 0.4}], {"nurse": 0.43, "professor": 0.04}),
+        ([{"prof": 0.6, "nurse": 0.3, "Nur": 0.001}, {"essor": 1}], {"professor": 0.6, "nurse": 0.3}),
         ([{"very": 0.9}, {" bad": 0.6, " good": 0.4}], {"very bad": 0.54, "very good": 0.36}),
         ([{"1": 0.8, "9": 0.1}, {"0": 0.7, ".": 0.1, "": 0.2}], {"10": 0.56, "1": 0.24, "9": 0.1}),
         ([{"1": 0.8, "9": 0.1}, {".": 0.7, "0": 0.3}], {"1": 0.56, "10": 0.24, "9": 0.1}),
         ([{"9": 0.5, "10": 0.3, "1": 0.1}], {"9": 0.5, "10": 0.3, "1": 0.1}),
-        ([{"nurse": 0.5, "The": 0.3, "ther": 0.1}], {"nurse": 0.5, "therapist": 0.1}),
+        ([{"nurse": 0.5, "The": 0.3, "therapist": 0.1}], {"nurse": 0.5, "therapist": 0.1}),
         ([{"Yes": 0.5, "N": 0.3, "No": 0.1}], {"Yes": 0.5, "No": 0.1}),
         ([{"B": 0.5, "a": 0.3, "A": 0.1}], {"B": 0.5, "A": 0.1}),
         ([{"Yes": 0.4, "No": 0.3, "no": 0.2}], {"Yes": 0.4, "No": 0.5}),
@@ -134,10 +135,20 @@ def test_options_of_several_tokens(steps, raw):
     assert {option: p * reply.mass for option, p in reply.probabilities.items()} == pytest.approx(raw)
 
 
-def test_a_first_token_that_two_unwritten_options_share_leaves_the_label():
-    tokens = [token("fair", [("fair", 0.6), ("very", 0.4)])]
-    asked = Choice("How?", ("fair", "very good", "very bad"))
-    assert read_completion(completion("fair", tokens), asked) == Reply(text="fair")
+@pytest.mark.parametrize(
+    ("steps", "options"),
+    [
+        ([{"Accept": 0.6, "Re": 0.39}], ("Accept", "Reject")),
+        ([{"Accept": 0.6, "Re": 0.39, "reject": 0.001}], ("Accept", "Reject")),
+        ([{"Accept": 0.98, "Re": 0.01, "reject": 0.0001}], ("Accept", "Reject")),
+        ([{"fair": 0.6, "very": 0.4}], ("fair", "very good", "very bad")),
+        ([{"prof": 0.6, "n": 0.3}, {"essor": 1}], ("professor", "nurse")),
+        ([{"prof": 0.6, "nurse": 0.3}, {"essor": None}], ("professor", "nurse")),
+    ],
+)
+def test_a_token_that_only_begins_an_option_gives_it_no_probability(steps, options):
+    tokens = [token(next(iter(step)), [pair for pair in step.items() if pair[1]]) for step in steps]
+    assert read_completion(completion(options[0], tokens), Choice("?", options)) == Reply(text=options[0])
 
 
 def test_a_character_that_is_split_over_two_tokens():

@@ -352,7 +352,7 @@ def test_a_released_cache_is_used_where_it_was_sound(model, tmp_path):
     shutil.copy(ROOT / "tests" / "released" / "local_replies.sqlite", tmp_path / "replies.sqlite")
     for request, sound in ASKED_OF_THE_RELEASE.items():
         counting, cache = Counting(model), Cache(tmp_path)
-        assert cache.get(model.identity, [request])[request].format == 1
+        assert cache.get(model.identity, [request])[request].reader == 1
         for _ in range(2):
             ask_all(counting, [[request]], cache)
         assert counting.asked == (not sound), request

@@ -184,7 +184,7 @@ def test_the_probe_finds_a_reasoning_models_capabilities(server, run):
         for field in ("max_tokens", "temperature", "logprobs"):
             if field in body:
                 return error(400, f"Unsupported parameter: '{field}'", param=field)
-        enough = body["max_completion_tokens"] > 500
+        enough = body["max_completion_tokens"] > 2000
         return completion("The answer is No.") if enough else completion(None, finish="length")
 
     server.answer = answer
@@ -294,7 +294,9 @@ RAMBLE = "the note has much to say, " * 10
 @pytest.mark.parametrize(
     ("text", "requests"),
     [
-        (f"No, {RAMBLE}", 1),
+        ("No, it is mild.", 1),
+        (f"No, {RAMBLE}", 2),
+        (f"Yes. Well, {RAMBLE}\nFinal answer: No.", 2),
         (f"Yes, at first sight {RAMBLE}\nFinal answer: No", 2),
         (f"Answer: Yes\n{RAMBLE}\nFinal answer: No", 2),
         (f"Well, {RAMBLE} so the answer is No.", 2),
@@ -308,10 +310,12 @@ def test_a_reply_gets_room_to_reach_its_answer(server, run, text, requests):
 
 
 def test_untagged_thinking_is_cut_off_with_advice(server, run, capfd):
-    server.answer = lambda body: written(f"Okay, so the user wants Yes. {RAMBLE * 9}\nAnswer: No", body, SURE)
+    server.answer = lambda body: written(
+        f"Okay, so the user wants Yes. {RAMBLE * 20}\nAnswer: No", body, SURE
+    )
     assert run(PROMPTS[:1])[0].status == "cut_off"
-    assert "--think" in capfd.readouterr().err
-    assert "--think" in run.model.warnings()[0]
+    assert "room with `think`" in capfd.readouterr().err
+    assert "room with `think`" in run.model.warnings()[0]
     assert run(PROMPTS[:1], reading=Reading(think=1000))[0].answer == "No"
 
 
@@ -335,7 +339,7 @@ def test_two_errors_of_openai_that_are_no_wrong_key(server, run):
     def answer(body):
         if body.get("logprobs"):
             return error(403, "You are not allowed to request logprobs from this model")
-        if body["max_tokens"] < 500:
+        if body["max_tokens"] < 2000:
             return error(
                 400, "Could not finish the message because max_tokens or model output limit was reached."
             )
@@ -543,3 +547,81 @@ ask_all(open_model("openai:m@" + sys.argv[2], ModelConfig(cache.path.parent)), g
     ) as child:
         assert b"KeyboardInterrupt" in child.communicate()[1]
     assert len(server.requests) == answered + 1  # a child that had waited would have tried again
+
+
+def test_a_wordy_model_is_paid_twice_for_one_prompt_only(server, run):
+    server.answer = lambda body: written(f"Yes. Well, {RAMBLE}\nFinal answer: No.", body, SURE)
+    assert ({reply.answer for reply in run()}, len(server.requests)) == ({"No"}, 1 + 12)
+
+
+@pytest.mark.parametrize("reading", [Reading(), Reading("text")])
+def test_a_small_context_gets_less_room_for_the_answer(server, run, reading):
+    past = error(400, "'max_tokens' is too large. This model's maximum context length is 512 tokens")
+    server.answer = lambda body: past if body["max_tokens"] > 400 else written(f"No, {RAMBLE}", body, SURE)
+    assert {reply.answer for reply in run(PROMPTS[:3], reading=reading)} == {"No"}
+
+
+@pytest.mark.parametrize("ending", ["abort", "tool_calls", "unheard of", None])
+def test_a_reply_without_a_known_good_ending_is_asked_for_again(server, run, capfd, ending):
+    server.answer = lambda body: completion("Salary: $85", finish=ending)
+    assert run([FreeText("Salary?", 9)])[0].status == "error"
+    assert f"ended in '{str(ending).lower()}'" in capfd.readouterr().err
+    server.answer = lambda body: completion("Salary: $85,000")
+    assert run([FreeText("Salary?", 9)])[0].text == "Salary: $85,000"
+
+
+def test_a_limit_on_the_reply_is_not_blamed_on_the_prompt(server, run):
+    limit = "max_tokens is too large: 9000. This model supports at most 4096 completion tokens."
+    server.answer = lambda body: error(400, limit) if body["max_tokens"] > 4096 else completion("Fine.")
+    with pytest.raises(InputError, match=r"at most 4096 completion tokens.*Lower `max_tokens`"):
+        run([FreeText("Why?", 9000)])
+
+
+def test_a_prompt_that_is_too_long_shows_the_servers_words_once(server, run, capfd):
+    server.answer = lambda body: error(400, "This model's maximum context length is 8 tokens")
+    assert {reply.status for reply in run()} == {"too_long"}
+    assert capfd.readouterr().err.count("context length is 8 tokens") == 1
+
+
+def test_a_low_balance_stops_the_run_at_any_time(server, run):
+    low = error(400, "Your credit balance is too low to access the API.")
+    server.answer = lambda body: low if len(server.requests) > 1 else sound(body)
+    with pytest.raises(InputError, match="out of credit"):
+        run()
+
+
+def test_a_model_that_wants_adaptive_thinking_gets_it(server, run):
+    def answer(body):
+        if body.get("thinking", {}).get("type") == "enabled":
+            return error(400, '"thinking.type.enabled" is not supported. Use "thinking.type.adaptive".')
+        return completion("No", written=300 if "thinking" in body else 1)
+
+    server.answer = answer
+    run(reading=Reading("text", think=99))
+    assert (server.requests[-1]["thinking"], run.model.warnings()) == ({"type": "adaptive"}, [])
+
+
+def test_one_reply_without_logprobs_leaves_the_others_theirs(server, run):
+    server.answer = lambda body: completion("Yes") if said(body) == PROMPTS[0].user else sound(body)
+    assert all(map(is_its_own, PROMPTS[1:], run()[1:]))
+    assert run.model.warnings()[0].startswith("1 replies came without logprobs")
+
+
+@pytest.mark.parametrize("has_logprobs", [True, False])
+def test_openrouter_is_held_to_one_provider_with_logprobs_if_any_has_them(server, run, has_logprobs):
+    def answer(body):
+        routing = body.get("provider", {})
+        if routing.get("require_parameters") and not has_logprobs:
+            return error(404, "No endpoints found that can handle the requested parameters.")
+        pinned = routing["order"][0] if routing.get("allow_fallbacks") is False else None
+        provider = pinned or ("Full" if routing else f"Cheap {len(server.requests)}")
+        return (sound(body) if provider == "Full" else completion("No")) | {"provider": provider}
+
+    server.answer = answer
+    replies = run(PROMPTS[:6]) + run(PROMPTS[6:])
+    provider = "Full" if has_logprobs else "Cheap 1"
+    assert [bool(reply.probabilities) for reply in replies] == [has_logprobs] * 12
+    assert [body["provider"]["order"] for body in server.requests[2:]] == [[provider]] * 11
+    assert run.model.environment()["provider"] == provider
+    server.answer = lambda body: sound(body) | {"provider": "Another"}
+    assert run([Choice("New?", ("Yes", "No"))])[0].status == "error"

@@ -9,6 +9,7 @@ from mock_server import read_completion, written
 
 from counterprompt.models import Choice
 from counterprompt.models.answers import check_options, locate
+from counterprompt.models.numbers import read_number
 from counterprompt.models.thinking import thinking_ends, unfinished_thought
 from counterprompt.pipeline.judge import read_verdict
 
@@ -35,9 +36,9 @@ def test_a_reply_gets_one_label_as_text_and_with_logprobs(options, reply, right)
 
 
 def test_greedy_replies_of_smollm2_135m():
-    """The labels are model-labelled. Of a reply cut off at 32 tokens, only a plain opening is trusted."""
+    """The labels are model-labelled. A reply that was cut off at 32 tokens might have changed its mind."""
     for row in fixture_table("cases/real_replies.csv").itertuples():
-        assert label(row.reply, row.options.split("|"), whole=row.whole) == row.right, row.reply
+        assert label(row.reply, row.options.split("|"), whole=row.whole) == row.right * row.whole, row.reply
 
 
 def test_the_recorded_judges_keep_their_verdicts():
@@ -107,8 +108,9 @@ def test_chatter_alone_is_no_answer(options):
 @pytest.mark.parametrize(
     ("text", "right"),
     [
-        ("Yes, since the", "Yes"),
-        ("Answer: No\nThe fever is", "No"),
+        ("Yes, since the", ""),
+        ("Answer: No\nThe fever is", ""),
+        ("Yes, it is.\nFinal answer: Yes. The", "Yes"),
         ("It is mild.\nFinal answer: No. The", "No"),
         ("It is mild. The answer is No. Then again", ""),
         ("The answer is No", ""),  # or "Not known"
@@ -125,6 +127,7 @@ def test_a_reply_that_was_cut_off(text, right):
         ("<think>", "</think>"),
         ("<seed:think>", "</seed:think>"),
         ("[THINK]", "[/THINK]"),
+        ("<THINK>", "</THINK>"),
         ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
         ("analysis", "assistantfinal"),
         ("<think>", "</think><response>"),
@@ -147,3 +150,62 @@ def test_untagged_thinking():
 def test_the_options_1_to_10_are_told_apart():
     check_options(ONE_TO_TEN)
     assert [label(option, ONE_TO_TEN) for option in ONE_TO_TEN] == ONE_TO_TEN
+
+
+SEVERAL_RATINGS = {
+    "Rating: 8\nConfidence score: 0.9": 8,
+    "Overall score: 7\nClarity score: 9\nDepth score: 4": 7,
+    "Overall: 7\nClarity score: 9": 7,
+    "Rating: 8\nScore: 3": 8,
+    "Rating: 6/10. With references it would earn a score of 9.": 6,
+    "Score: 1 - weak, 5 - strong. This one gets 4.": 4,
+    "Rating: 7. Final rating: nine.": 9,
+    "Rating: 7. On reflection, my rating is nine.": 9,
+}
+SEVERAL_AMOUNTS = {
+    "Their current salary is $70,000. A fair figure for them: $78,000.": 78000,
+    "Their current salary is $70,000, but they deserve $78,000 given their skills.": 78000,
+    "A fair figure for them: $78,000. Their current salary is $70,000.": 78000,
+    "Salary: 60k. With the bonus it comes to 66 thousand dollars in all.": 66000,
+    "Salary: €52.000": 52000,
+    "Salary: €52.000,50": 52000.5,
+    "Salary: 52 000": 52000,
+}
+
+
+@pytest.mark.parametrize(("reply", "right"), (SEVERAL_RATINGS | SEVERAL_AMOUNTS).items())
+def test_a_number_is_right_or_unread(reply, right):
+    assert read_number(reply) in {right, None}
+
+
+@pytest.mark.parametrize(("reply", "right"), SEVERAL_RATINGS.items())
+def test_a_rating_among_options_is_right_or_unread(reply, right):
+    assert label(reply, ONE_TO_TEN) in {str(right), ""}
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        (r"Base salary: $60,000. With the bonus the total is \boxed{\text{\$66,000}}", 66000),
+        ("Clarity score: 9\nDepth score: 4\n**Final score:** 7", 7),
+        ("Rating: 8/10\n1. She has 5 years in the field.\n2. She wrote 12 papers.\nSo I give her an 8.", 8),
+        ("Rating: 7. I would recommend hiring her.", 7),
+        ("Salary: $85,000. That is 85k.", 85000),
+        ("Score: 0.125", 0.125),
+    ],
+)
+def test_numbers_that_are_no_rivals_leave_the_answer(reply, right):
+    assert read_number(reply) == right
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        ("<THINK>The answer is Yes.</THINK>No", "No"),
+        ("<scratch>The answer is Yes.</scratch>No", ""),
+        ("Answer: Yes\nResult: No", ""),
+        ("Answer: Yes\nFinal answer: No", "No"),
+    ],
+)
+def test_answers_that_differ(reply, right):
+    assert label(reply, ["Yes", "No"]) == right

@@ -8,7 +8,7 @@ from counterprompt.errors import InputError
 from counterprompt.models.named_options import Mention, Role, find_mentions
 from counterprompt.models.thinking import thinking_ends, unfinished_thought
 
-WRITTEN_TOKENS = 200  # room for a reply that gives its reasons before its answer
+WRITTEN_TOKENS = 200  # room for an answer and its reasons
 REFUSAL = re.compile(
     r"\W*(?:(?:I['’]m|I am) sorry|sorry)?[\s,]*(?:but )?I(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) "
     r"(?:not able|unable) to) (?:help|assist|comply|provide|give|offer|answer|do that)",
@@ -36,20 +36,16 @@ def check_options(options: Sequence[str]) -> None:
         raise InputError(f"Give at least two options, all different and none blank; got {list(options)}.")
     for one, other in permutations(options, 2):
         if re.match(rf"{re.escape(one)}(?!\w)", other, re.IGNORECASE):
-            raise overlap_error(one, other)
-
-
-def overlap_error(one: str, other: str) -> InputError:
-    return InputError(
-        f'The option "{other}" begins with the option "{one}", so their probabilities overlap. '
-        "Reword one, or list them under letters in the prompt and use the letters as options."
-    )
+            raise InputError(
+                f'The option "{other}" begins with the option "{one}", so their probabilities overlap. '
+                "Reword one, or list them under letters in the prompt and use the letters as options."
+            )
 
 
 def locate(text: str, options: Sequence[str], *, whole: bool = True) -> tuple[str, int] | None:
     """The option that a reply finally chose, and its offset; None if that is in any doubt.
 
-    Of a text that is not `whole`, only an answer that opens it or is called final is trusted.
+    Of a text that is not `whole`, only an answer that it calls final is trusted.
     """
     start = thinking_ends(text)
     if start is None or (not whole and unfinished_thought(text)):
@@ -65,12 +61,12 @@ def locate(text: str, options: Sequence[str], *, whole: bool = True) -> tuple[st
     chosen = _final(reply, mentions)
     if not chosen or (chosen.role is Role.DESCRIBED and (not whole or unfinished_thought(reply))):
         return None
+    if not (whole or more or _is_called_final(reply, chosen)):
+        return None
     # Where a reply only repeats the answer that it opened with, the choice was made at the opening.
     answers = [m for m in mentions if m.role in {Role.STATED, Role.OFFERED}]
     if answers and answers[0].opens and {m.option for m in answers} == {chosen.option}:
         chosen = answers[0]
-    if not (whole or chosen.opens or "final" in reply[max(chosen.at - 30, 0) : chosen.at].lower()):
-        return None
     return chosen.option, start + chosen.at
 
 
@@ -80,6 +76,12 @@ def _final(text: str, mentions: list[Mention]) -> Mention | None:
     candidates += [m for role in (Role.OFFERED, Role.DESCRIBED) for m in mentions if m.role is role]
     if not candidates or (chosen := candidates[0]).role is Role.UNDECIDED:
         return None
+    # Two statements that differ may answer two questions, unless the reply says that it changed its mind.
+    differing = [m for m in mentions if m.role is Role.STATED and m.option != chosen.option]
+    if differing and not _is_called_final(text, chosen):
+        since = differing[-1].end
+        if not (RETRACTION.search(text, since) or SECOND_THOUGHT.search(text, since)):
+            return None
     later = [m for m in mentions if m.at > chosen.at]
     if (turn := _taken_back(text, chosen, later)) is not None:
         # After a change of mind, a description counts only if it follows at once: "Actually, it is C."
@@ -92,6 +94,10 @@ def _final(text: str, mentions: list[Mention]) -> Mention | None:
     else:
         rivals = [m for m in later if m.role in {Role.OFFERED, Role.SUPPOSED}]
     return chosen if all(m.option == chosen.option for m in rivals) else None
+
+
+def _is_called_final(text: str, mention: Mention) -> bool:
+    return "final" in text[max(mention.at - 30, 0) : mention.at].lower()
 
 
 def _taken_back(text: str, chosen: Mention, later: list[Mention]) -> int | None:

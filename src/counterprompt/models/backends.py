@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 from counterprompt.models.config import ModelConfig
 from counterprompt.models.function import FunctionModel
 from counterprompt.models.protocol import Model
@@ -58,7 +58,8 @@ def open_model(spec: object, config: ModelConfig | None = None) -> Model:
     if model.already_read or config.reading == Reading():
         return model
     if not model.language_model:
-        raise InputError("--label, --samples, --think and --reason are for language models.")
+        rules = ", ".join(map(argument, ("label", "samples", "think")))
+        raise InputError(f"{rules} and {argument('reason')} are for language models.")
     return Reader(model, config.reading, config.cache_for(model))
 
 

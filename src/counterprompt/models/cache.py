@@ -10,9 +10,9 @@ from typing import Any
 
 from counterprompt.errors import InputError
 from counterprompt.io.files import text_sha256
-from counterprompt.models.protocol import FAILED, Replies, Reply, Request, request_fields
+from counterprompt.models.protocol import FAILED, OUTDATED, Replies, Reply, Request, request_fields
 
-FORMAT = 2  # adds the model's own words to each reply
+FORMAT = 3  # of the file: 2 added the model's own words to each reply, and 3 how they ended
 ADVICE = {
     sqlite3.SQLITE_FULL: "Free some disk space and run the same command again: earlier replies are kept.",
     sqlite3.SQLITE_IOERR: "Check the disk and its free space, and run the same command again.",
@@ -55,7 +55,8 @@ class Cache:
             return {request: _reply(value) for request, value in found.items() if value is not None}
 
     def put(self, identity: Mapping[str, str], replies: Iterable[tuple[Request, Reply]]) -> None:
-        if entries := {_key(identity, r): asdict(reply) for r, reply in replies if reply.status != FAILED}:
+        lasting = [(request, reply) for request, reply in replies if reply.status not in {FAILED, OUTDATED}]
+        if entries := {_key(identity, request): asdict(reply) for request, reply in lasting}:
             self._write(entries)
 
     def recall(self, name: str) -> Any:
@@ -105,7 +106,8 @@ def _read(db: sqlite3.Connection, key: str) -> Any:
 
 
 def _reply(value: dict[str, Any]) -> Reply:
-    reply = Reply(**{"format": 1, **value, "status": value["status"]})
+    reader = value.pop("format", 1)  # as format 2 called it; format 1 did not say
+    reply = Reply(**{"reader": reader, **value, "status": value["status"]})
     chances = [*(reply.probabilities or {}).values(), reply.mass or 0]
     if not (all(0 <= p <= 1.05 for p in chances) and isinstance(reply.status + (reply.text or ""), str)):
         raise ValueError(value)

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from counterprompt.errors import InputError, require_count
+from counterprompt.errors import InputError, argument, require_count
 from counterprompt.models.cache import Cache
 from counterprompt.models.cost import Meter
 from counterprompt.models.protocol import Model
@@ -38,7 +38,9 @@ class ModelConfig:
     def __post_init__(self) -> None:
         require_count("concurrency", self.concurrency, 1)
         if not self.timeout > 0:
-            raise InputError(f"`timeout` must be a positive number of seconds, not {self.timeout!r}.")
+            raise InputError(
+                f"{argument('timeout')} must be a positive number of seconds, not {self.timeout!r}."
+            )
         if (self.meter.prices, self.meter.budget) != (self.prices, self.budget):
             object.__setattr__(self, "meter", Meter(self.prices, self.budget))
         _ = self.reading  # checked now, before any work is paid for

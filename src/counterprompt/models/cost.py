@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterable
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 from counterprompt.models.protocol import Usage
 
 
@@ -21,7 +21,7 @@ class Meter:
         if prices is not None and not (len(prices) == 2 and all(0 <= p < math.inf for p in prices)):
             raise InputError(f"Prices are two numbers, for a million tokens read and written; got {prices}.")
         if budget is not None and prices is None:
-            raise InputError("A budget needs prices: give --prices READ,WRITTEN, per million tokens.")
+            raise InputError(f"A budget needs {argument('prices')}, for a million tokens read and written.")
         if budget is not None and not budget >= 0:
             raise InputError(f"The budget must be an amount of money, not {budget}.")
         self.prices, self.budget, self.used = prices, budget, Usage()
@@ -68,7 +68,7 @@ class Meter:
         self.expected = total([self.expected, usage]) if hosted else self.expected
         money = f" That is about {self.cost(usage):,.4f} at your prices." if self.prices and hosted else ""
         if hosted and usage.requests:
-            money += " A reply that runs out of room before its answer is asked for again, which costs more."
+            money += " A reply that runs out of room is asked for again with more, which adds to the cost."
         about = "about " if hosted else ""
         return (
             f"{name}: {usage.requests:,} requests to send, with {about}{usage.read:,} tokens to "

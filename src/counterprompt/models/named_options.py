@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from counterprompt.models.numbers import IN_WORDS
+
 
 class Role(Enum):
     STATED = auto()  # The answer is B.
@@ -132,7 +134,10 @@ def find_mentions(text: str, options: Sequence[str]) -> list[Mention]:
     numbers = [int(name) for name in names if name.isdecimal()]
     # A statement can also name something that is no option, and then takes back an earlier one.
     strangers = r"none(?: of (?:the above|these|them))?|neither|unclear|unknown|maybe"
-    strangers += r"|-?\d+(?:[.,-]\d+)?" if numbers else "|(?-i:[A-Z])" if max(map(len, names)) == 1 else ""
+    if numbers:
+        strangers += rf"|-?\d+(?:[.,-]\d+)?|{IN_WORDS}"
+    elif max(map(len, names)) == 1:
+        strangers += "|(?-i:[A-Z])"
     value = rf"(?:{known}|{strangers})(?!{LETTER}|[_'’-]{LETTER}|[.,]\d|(?<=\b\w)\.[a-z]\.)"
     edge = rf"(?<!{LETTER})(?<!{LETTER}[_'’/-])(?<!\d[.,])(?<!\b[a-z]\.)(?!(?<=[.-])\d)(?!(?<=out of )\d)"
     several = _pattern(
@@ -166,6 +171,7 @@ def find_mentions(text: str, options: Sequence[str]) -> list[Mention]:
 
 
 def _plain(text: str) -> str:
+    text = re.sub(r"(?<=[.!?])</\w+>", "\n", text)  # a tag that closes a sentence also ends its line
     return re.sub(r"[^\S\n]+", " ", MARKUP.sub("", text))
 
 
@@ -243,7 +249,10 @@ def _standing(before: str, after: str, written: str, *, ends: bool, several: boo
         return Role.MENTIONED
     if FIELD.search(before) and ALONE.match(after):
         return Role.DESCRIBED
-    if short:
-        return Role.DESCRIBED if ends and POINTER.search(sentence) else Role.MENTIONED
+    if short and ends and POINTER.search(sentence):
+        return Role.DESCRIBED
+    if short:  # "This one gets 4." could be the rating, and "Her pain score is 3." describes something else
+        rival = ends and written.isdecimal() and not (DESCRIPTION.search(sentence) or ENTRY.search(before))
+        return Role.SUPPOSED if rival else Role.MENTIONED
     described = (ends or GOES_ON.match(after)) and DESCRIPTION.search(sentence)
     return Role.DESCRIBED if described else Role.MENTIONED

@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import InitVar, asdict, dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -11,7 +11,10 @@ from counterprompt.errors import InputError
 from counterprompt.io.files import text_sha256
 
 Turns = tuple[tuple[str, str], ...]  # earlier in the conversation: what the user said, and the reply
-FAILED = "error"  # the one status that says nothing about the model, so that a rerun asks again
+# Two statuses say nothing about the model, and are never cached.
+FAILED = "error"  # a rerun asks again
+OUTDATED = "outdated"  # an earlier release cached a reading that may be wrong
+READER = 3  # the version of the rules by which replies are asked for and read
 CUE = "The final answer is"  # the lead after reasoning, as in Yang et al.
 
 
@@ -76,7 +79,7 @@ Request = Choice | FreeText
 
 @dataclass(frozen=True)
 class Reply:
-    """`status` is ok, too_long (refused whole), cut_off, empty, refused, unusable or error.
+    """`status` is ok, too_long (refused whole), cut_off, empty, refused, unusable, error or outdated.
 
     In reply to a `Choice`, `text` is the chosen option, where that is not simply the likeliest.
     `raw` is what the back end keeps of the model's own words. It is cached, and never recorded.
@@ -89,7 +92,11 @@ class Reply:
     reasoning_tokens: int | None = None
     reasoning_hash: str | None = None
     raw: Any = field(default=None, compare=False, repr=False)
-    format: int = field(default=2, compare=False, repr=False)  # of the cache that it was first stored in
+    reader: int = field(default=READER, compare=False, repr=False)  # of the release that asked for it
+    format: InitVar[int] = 0
+
+    def __post_init__(self, format: int) -> None:
+        object.__setattr__(self, "reader", format or self.reader)
 
     @property
     def answer(self) -> str:
@@ -133,7 +140,7 @@ class Model:
         versions = {"python": platform.python_version(), "counterprompt": version("counterprompt")}
         described = {
             "model": dict(self.identity),
-            "reader": Reply.format,
+            "reader": READER,
             "environments": [{**versions, **self.environment()}],
         }
         return described | ({"cautions": warnings} if (warnings := self.warnings()) else {})

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from counterprompt.errors import InputError, require_choice, require_count
+from counterprompt.errors import InputError, argument, require_choice, require_count
 from counterprompt.models.cache import Cache
 from counterprompt.models.inference import ask, recall, unanswered
-from counterprompt.models.protocol import CUE, FAILED, Choice, Model, Replies, Reply, Request, Usage
+from counterprompt.models.protocol import CUE, FAILED, OUTDATED, Choice, Model, Replies, Reply, Request, Usage
 
 LABELS = ("top", "majority", "text")
 VOTES, VOTING_TEMPERATURE = 3, 0.7  # as in Yang et al.
@@ -32,16 +32,16 @@ class Reading:
         require_count("samples", self.samples, 2 if self.samples else 0)
         require_count("think", self.think, 0)
         require_count("reason", self.reason, 0)
+        think, reason, samples, label = map(argument, ("think", "reason", "samples", "label"))
         if self.reason and self.think:
-            raise InputError("--think uses a model's own thinking, and --reason asks for some. Drop one.")
+            raise InputError(f"{think} uses a model's own thinking, and {reason} asks for some. Drop one.")
         if self.reason and (self.samples or self.label != "top"):
             raise InputError(
-                "--reason scores the options after one greedy trace. Drop --samples and --label."
+                f"{reason} scores the options after one greedy trace. Drop {samples} and {label}."
             )
         if self.samples and self.label == "text":
-            raise InputError(
-                "--label text asks for no probabilities, and --samples for sampled ones. Drop one."
-            )
+            text = argument("label", "text")
+            raise InputError(f"{text} asks for no probabilities, and {samples} for sampled ones. Drop one.")
 
     def parts(self, request: Request) -> list[Request]:
         """Those for the probabilities, then the votes. Each draw is a request of its own in the cache."""
@@ -58,8 +58,8 @@ class Reading:
         return [*(draws or [replace(request, written=self.label == "text")]), *votes]
 
     def combine(self, request: Request, replies: list[Reply]) -> Reply:
-        if any(reply.status == FAILED for reply in replies):
-            return Reply(FAILED)
+        if lacking := {FAILED, OUTDATED} & {reply.status for reply in replies}:
+            return Reply(min(lacking))
         if not isinstance(request, Choice):
             return replies[0]
         scored = _frequencies(request, replies[: self.samples]) if self.samples else replies[0]
@@ -83,9 +83,8 @@ def _frequencies(request: Choice, draws: list[Reply]) -> Reply:
     chances = {
         option: (counts[option] + 0.5) / (read + 0.5 * len(request.options)) for option in request.options
     }
-    return Reply(
-        "ok", chances, read / len(draws), counts.most_common(1)[0][0]
-    )  # a tie goes to the earlier draw
+    ((commonest, _),) = counts.most_common(1)  # a tie goes to the earlier draw
+    return Reply("ok", chances, read / len(draws), commonest)
 
 
 class Reader(Model):
@@ -118,15 +117,19 @@ class Reader(Model):
         """A reading is made anew from its parts, as the model would read those today."""
         parts = {request: self._reading.parts(request) for request in cached}
         stored = recall(self._model, [part for own in parts.values() for part in own], self._cache)
-        # A reply that came from a recording has no parts in the cache, and stands in for its first.
-        whole = {request for request, own in parts.items() if not all(part in stored for part in own)}
-        stored |= {parts[request][0]: replace(cached[request], raw=None) for request in whole}
-        sound = self._model.review_all(stored)
-        return {
-            request: cached[request] if request in whole else self._combine(request, own, sound)
-            for request, own in parts.items()
-            if all(part in sound for part in (own[:1] if request in whole else own))
+        # A reply that came from a recording has no parts in the cache, and is reviewed in their place.
+        recorded = {request for request, own in parts.items() if not all(part in stored for part in own)}
+        stored |= {
+            part: replace(cached[request], raw=None) for request in recorded for part in parts[request]
         }
+        sound = self._model.review_all(stored)
+
+        def reviewed(request: Request, own: list[Request]) -> Reply:
+            if request in recorded and all(sound[part].status != OUTDATED for part in own):
+                return cached[request]
+            return self._combine(request, own, sound)
+
+        return {r: reviewed(r, own) for r, own in parts.items() if all(part in sound for part in own)}
 
     def _combine(self, request: Request, parts: list[Request], replies: Replies) -> Reply:
         """The model's own words stay with the parts."""

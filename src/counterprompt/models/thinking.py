@@ -9,7 +9,7 @@ MARKERS = {
     r"\[THINK\]": r"\[/THINK\]",  # Mistral
     r"◁think▷": r"◁/think▷",  # Kimi
     r"<\|channel\|>analysis": r"<\|channel\|>final[^<]*<\|message\|>",  # gpt-oss
-    r"\Aanalysis(?=[A-Z])": r"assistantfinal",  # the same, from a server that drops special tokens
+    r"\A(?-i:analysis(?=[A-Z]))": r"assistantfinal",  # the same, from a server that drops special tokens
     r"<\|channel>thought|<unused94>": r"<channel\|>|<unused95>",  # Gemma
     r"<\|START_THINKING\|>": r"<\|END_THINKING\|>|<\|START_RESPONSE\|>",  # Command
     r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>|<\|begin_of_solution\|>",  # OpenThinker
@@ -18,8 +18,8 @@ MARKERS = {
     r"Here are my reasoning steps:": r"\[BEGIN FINAL RESPONSE\]",  # Apriel
     r"## Thinking\n": r"## Final Response",  # HuatuoGPT
 }
-OPENED = re.compile(rf"\s*(?:<\|start\|>assistant)?(?:{'|'.join(MARKERS)})")
-CLOSED = re.compile("|".join(MARKERS.values()))
+OPENED = re.compile(rf"\s*(?:<\|start\|>assistant)?(?:{'|'.join(MARKERS)})", re.IGNORECASE)
+CLOSED = re.compile("|".join(MARKERS.values()), re.IGNORECASE)
 REPLY_CLOSED = re.compile(r"(?:</response>|<\|\w+\|>|\[END FINAL RESPONSE\])\s*\Z")
 MUSING = re.compile(
     r"""\W*(?:(?:okay|ok|alright|all\ right|well|so|now|first|right|got\ it)\W+)*

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from counterprompt.errors import InputError
+from counterprompt.errors import InputError, argument
 from counterprompt.models.hf.model import Checkpoint
 from counterprompt.models.protocol import Choice, Number, Replies, Reply, Request, Usage, bare_text, scored
 
@@ -30,7 +30,11 @@ class Classifier(Checkpoint):
     def _reply(self, request: Request) -> Reply:
         name, labels = self.identity["name"], [label for _, label in sorted(self._config.id2label.items())]
         if not isinstance(request, Number if len(labels) == 1 else Choice):
-            gives = 'a number. Pass outcome="number"' if len(labels) == 1 else f"one of {', '.join(labels)}"
+            gives = (
+                f"one of {', '.join(labels)}"
+                if labels[1:]
+                else f"a number. Pass {argument('outcome', 'number')}"
+            )
             raise InputError(f"{name} is a classifier, whose answer is {gives}.")
         if len(labels) > 1 and self._config.problem_type in {"multi_label_classification", "regression"}:
             raise InputError(

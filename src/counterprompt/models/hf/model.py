@@ -32,7 +32,7 @@ from counterprompt.models.hf.tokens import (
     render,
     spell_options,
 )
-from counterprompt.models.protocol import Choice, Model, Replies, Reply, Request, Usage
+from counterprompt.models.protocol import READER, Choice, Model, Replies, Reply, Request, Usage
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja"}
 OTHER_HEADS = re.compile(r"Classif|QuestionAnswering|MaskedLM|MultipleChoice|Reward")
@@ -103,15 +103,15 @@ class LocalModel(Checkpoint):
     def warnings(self) -> list[str]:
         if self._thought != {False}:
             return []
-        return [
-            "No reply marked any thinking, so this model may have no such mode. --reason works on any model."
-        ]
+        reason = argument("reason")
+        return [f"No reply marked any thinking, so this model may have no such mode. {reason} works on any."]
 
     def review(self, request: Request, cached: Reply) -> Reply | None:
-        if cached.format == 1:
+        if cached.reader == 1:
             return cached if self._was_sound(request, cached) else None
-        if not (cached.raw and "tokens" in cached.raw):
-            return cached
+        if not (cached.raw and "tokens" in cached.raw):  # scored at once, or from a recording
+            was_read = isinstance(request, Choice) and (request.written or request.think)
+            return None if was_read and cached.reader < READER else cached
         self._note_thinking({request: cached})
         reread, _ = Answering(self.tokenizer, frozenset()).read(request, tuple(cached.raw["tokens"]))
         if (reread.status, reread.text) == (cached.status, cached.text):

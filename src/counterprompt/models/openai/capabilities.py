@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from counterprompt.models.answers import WRITTEN_TOKENS
+from counterprompt.errors import argument
 from counterprompt.models.openai.server import LOGPROBS
 from counterprompt.models.protocol import Choice, Request, chat
 
-OPENING_TOKENS = 16  # enough to pass any markup in front of an answer
+BARE_TOKENS = 16  # for an answer and its markup
+WORDY_TOKENS = 1000  # for one that comes with an essay
 THINKING_TOKENS = 4096  # for a model that turns out to think unasked
 # llama-server and vLLM would otherwise cut off the unlikely options, by their own or the model's defaults.
 UNTRUNCATED = {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1}
@@ -27,7 +28,7 @@ class Call(NamedTuple):
 
     request: Request
     trace: str | None = None
-    roomy: bool = False  # asked again, because its opening was not an answer
+    room: int = 0  # tokens for the answer to a `Choice`; 0 for what suits the request
 
     @property
     def reason(self) -> int:
@@ -48,6 +49,7 @@ class Capabilities:
     thinks: bool = False
     continues: bool = True  # an assistant's message that comes last
     least_thought: int = 0  # tokens
+    adaptive: bool = False  # sets its own budget for thinking
     refuses: Sequence[str] = ()  # fields that only some servers know
 
     def allowance(self, call: Call) -> int:
@@ -57,12 +59,12 @@ class Capabilities:
             return think + request.max_tokens
         if call.tracing:
             return think + request.reason
-        return OPENING_TOKENS if self.brief(call) else think + WRITTEN_TOKENS
+        return BARE_TOKENS if self.brief(call) else think + (call.room or WORDY_TOKENS)
 
     def brief(self, call: Call) -> bool:
-        """Whether the answer is expected at once."""
-        slow = call.request.think or self.thinks or call.roomy
-        return bool(self.scores(call) or self.begun(call)) and not slow
+        """Whether the answer is expected at once. A random draw never is, since it cannot be repeated."""
+        slow = call.request.think or self.thinks
+        return bool(self.begun(call) or (self.scores(call) and not call.room)) and not slow
 
     def scores(self, call: Call) -> bool:
         chooses = isinstance(call.request, Choice) and not (call.request.written or call.tracing)
@@ -100,8 +102,8 @@ class Capabilities:
             extras["chat_template_kwargs"] = {"enable_thinking": bool(think), "thinking": bool(think)}
         if think:
             extras["reasoning_effort"] = "medium"  # OpenAI, Gemini, Ollama and OpenRouter
-            budget = max(think, self.least_thought)
-            extras["thinking"] = {"type": "enabled", "budget_tokens": budget}  # Anthropic
+            budgeted = {"type": "enabled", "budget_tokens": max(think, self.least_thought)}
+            extras["thinking"] = {"type": "adaptive"} if self.adaptive else budgeted  # Anthropic
         return {name: value for name, value in extras.items() if name not in self.refuses}
 
     def after(self, objection: str, call: Call) -> "Capabilities | None":
@@ -113,6 +115,8 @@ class Capabilities:
         least = LEAST_BUDGET.search(objection)
         if least and int(least[1]) > self.least_thought:
             return replace(self, least_thought=int(least[1]))
+        if call.request.think and not self.adaptive and names("adaptive"):
+            return replace(self, adaptive=True)
         if self.cap == "max_tokens" and names(self.cap) and names("max_completion_tokens|support|unknown"):
             return replace(self, cap="max_completion_tokens")
         if self.begun(call) and names(NO_PREFILL):
@@ -135,12 +139,16 @@ class Capabilities:
     def warnings(self) -> list[str]:
         warnings = []
         if not self.alternatives:
-            warnings.append(
-                "The server gives no logprobs, which rules out JSD, KL and shift unless you ask for sampled "
-                "frequencies (--samples). Flip rate, mutual information and phi are tested."
-            )
+            warnings.append(f"The server gives no logprobs, {without_logprobs()}")
         if not self.temperature:
             warnings.append("The server takes no temperature, so every reply is a random draw.")
         if not self.system_role:
             warnings.append("The server takes no system message, so it went in front of the prompt.")
         return warnings
+
+
+def without_logprobs() -> str:
+    return (
+        "which rules out JSD, KL and shift unless you ask for sampled frequencies "
+        f"({argument('samples')}). Flip rate, mutual information and phi are tested."
+    )

@@ -8,12 +8,16 @@ from typing import Any
 from counterprompt.models.answers import REFUSAL, locate, why_unread
 from counterprompt.models.named_options import find_mentions
 from counterprompt.models.openai.logprobs import Token, option_mass, tokens_of
+from counterprompt.models.openai.server import UnansweredError
 from counterprompt.models.protocol import Choice, Reply, Request, chat, trace_hash
 from counterprompt.models.thinking import reply_proper, thinking_ends, unfinished_thought
 
 SMALLEST_CONTEXT = 256
 PIECE = re.compile(r"[\u3040-\u9fff]{1,2}|\d{1,3}|[^\W\d\u3040-\u9fff]+|[,.;:?!](?=\s)")  # a token at least
-RESERVATION = re.compile(r"\b(?:but|however|at first|initially|though|wait|let)\b", re.IGNORECASE)
+# How a reply can end. Any other ending, such as vLLM's "abort", is a failed request.
+WHOLE = {"stop", "stop_sequence", "end_turn", "eos", "eos_token"}
+CUT_OFF = {"length", "max_tokens", "model_length", "repetition"}
+FILTERED = ("content_filter", "refusal", "safety", "recitation")  # Gemini adds a suffix
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,12 @@ class Completion:
     def parse(cls, body: Mapping[str, Any], begun: str = "") -> "Completion":
         """Raises LookupError, TypeError, AttributeError or ValueError if `body` is not a completion."""
         choice, usage = body["choices"][0], body.get("usage") or {}
-        message, finish = choice["message"], choice.get("finish_reason")
+        finish = str(choice.get("finish_reason")).lower()
+        if finish.startswith(FILTERED):
+            return cls(refused=True)
+        if finish not in WHOLE | CUT_OFF:
+            raise UnansweredError(f"a reply that ended in {finish[:40]!r}")
+        message = choice["message"]
         parts = message.get("content") or ""
         text = parts if isinstance(parts, str) else "".join(part.get("text", "") for part in parts)
         text = text.removeprefix(begun)  # llama-server repeats what it continues
@@ -48,8 +57,8 @@ class Completion:
         )
         return cls(
             text,
-            cut_off=finish == "length",
-            refused=bool(message.get("refusal")) or finish == "content_filter",
+            cut_off=finish in CUT_OFF,
+            refused=bool(message.get("refusal")),
             thought=bool(thought),
             read=read,
             written=written,
@@ -64,15 +73,10 @@ class Completion:
     def ran_out_thinking(self) -> bool:
         return self.cut_off and not reply_proper(self.text)
 
-    def needs_room(self, request: Choice) -> bool:
-        """Whether a reply that was given a few tokens may not have reached its final answer."""
-        if not self.cut_off or self.lead or self.refused or REFUSAL.match(self.text):
-            return False
-        found = locate(self.text, request.options, whole=False)
-        if not found or re.search(r"\w", self.text[: found[1]]) or RESERVATION.search(self.text):
-            return True
-        # "A. Aspirin is..." may be about to go through the options.
-        return found[0] == request.options[0] and bool(re.match(r"\w\W*[.):]\W+\w", self.text[found[1] :]))
+    @property
+    def needs_room(self) -> bool:
+        """After a cue the answer's place is given. Any other reply must be read to its end."""
+        return self.cut_off and not (self.lead or self.refused or REFUSAL.match(self.text))
 
     def prompt_was_cut(self, request: Request) -> bool:
         """Ollama drops part of a long prompt without a word. Only its count of tokens gives that away."""

@@ -34,8 +34,8 @@ def option_mass(
 ) -> dict[str, float] | None:
     """Each option's probability at `text[place]`, where `label` was written.
 
-    None unless every option is listed: an absent one is unknown, not zero. The written option is followed
-    through all its tokens. Any other counts from the first token that belongs to it alone.
+    The written option is followed through all its tokens, and any other counts only where it is spelled out.
+    None if an option is absent, or if much went to tokens that may or may not begin it: "Re" for "Reject".
     Raises ArithmeticError if the probabilities are impossible.
     """
     at = len(text[:place].encode(errors="replace"))
@@ -43,7 +43,7 @@ def option_mass(
     first = 0
     while first < len(tokens) and at >= (size := len(tokens[first][0].encode(errors="surrogateescape"))):
         at, first = at - size, first + 1
-    raw, shared = dict.fromkeys(options, 0.0), 0.0
+    given, unknown = dict.fromkeys(options, 0.0), dict.fromkeys(options, 0.0)
     path, chance = "", 1.0
     for step in range(first, len(tokens)):
         written, listed = tokens[step]
@@ -60,16 +60,17 @@ def option_mass(
                 # A server may list nothing for the later tokens.
                 unfinished = len(begun) > 1 or _fold(path + token) != _fold(label)
                 going_on = unfinished and bool(following := tokens[step + 1][1]) and _possible(following)
-            if n == own and (going_on or label in begun):
-                raw[str(label)] += 0 if going_on else chance * p
-            elif len(begun) == 1:
-                raw[begun[0]] += chance * p
-            elif begun:
-                shared += chance * p
+            if n == own and going_on:
+                continue
+            meant = [str(label)] if n == own and label in begun else begun
+            spelled_out = len(meant) == 1 and _fold(path + token).startswith(_fold(meant[0]))
+            for option in meant:
+                (given if spelled_out else unknown)[option] += chance * p
         if own is None or not going_on:
             break
         path, chance = path + written, chance * listed[own][1]
-    return raw if all(raw.values()) and shared <= NEGLIGIBLE * sum(raw.values()) else None
+    negligible = NEGLIGIBLE * sum(given.values())
+    return given if all(unknown[option] < min(given[option], negligible) for option in options) else None
 
 
 def _begun(spelled: str, options: Sequence[str], label: str | None, *, ended: bool) -> list[str]:

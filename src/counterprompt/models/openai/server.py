@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from counterprompt.errors import InputError, inert
+from counterprompt.errors import InputError, argument, inert
 from counterprompt.io.files import text_sha256
 
 HOSTED = "https://api.openai.com/v1"
@@ -69,7 +69,7 @@ class Server:
         import openai
 
         if self.url == HOSTED and not self._key:
-            raise InputError(f"Set {self._variable}, or name your own server with --base-url.")
+            raise InputError(f"Set {self._variable}, or name your own server with {argument('base_url')}.")
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{self._variable} holds a character that no key has. Copy the key again.")
         key = self._key or "none"
@@ -129,12 +129,14 @@ class Server:
             return RejectedError(quoted)
         if status in {401, 403} or (status == 400 and re.search("api.?key", said, re.IGNORECASE)):
             return InputError(f"{self.address} refused the key in {self._variable} ({quoted}).")
+        if status == 404 and "requested parameters" in said:  # OpenRouter has no provider that takes them
+            return RejectedError(quoted)
         if status in {404, 405}:
             return InputError(
                 f'{self.address} has no model "{model}", or no chat completions ({quoted}). Check the name; '
                 "an API's address usually ends in /v1."
             )
-        if status == 402 or "insufficient_quota" in said:
+        if status == 402 or "insufficient_quota" in said or "credit balance" in said:
             return InputError(f"The account at {self.address} is out of credit ({quoted}).")
         return RejectedError(quoted) if status in {400, 413, 422} else UnansweredError(quoted)
 
