@@ -42,7 +42,7 @@ def test_a_multi_label_estimator_is_refused(kind):
 
 @pytest.mark.parametrize("scores", [{"toxic": 0.02, "insult": 0.01}, {"toxic": 0.9, "insult": 0.8}])
 def test_scores_of_separate_labels_are_refused(scores):
-    with pytest.raises(InputError, match="adding up to 1.*the one that you want"):
+    with pytest.raises(InputError, match=r"adding up to 1.*the one that you want"):
         ask_in_order(open_model(lambda prompts: [scores] * len(prompts)), ASKED, None)
 
 

@@ -74,7 +74,8 @@ def test_options_score_as_they_do_in_transformers(served, plain, user, options, 
     asked = Choice(user, options, history=history)
     (reply,), expected = served(asked), plain(asked)
     assert reply.answer == max(expected, key=expected.get)
-    assert reply.probabilities == pytest.approx(expected, abs=0.02)
+    # The server lists only the first token of an option that was not written.
+    assert reply.probabilities == (None if several else pytest.approx(expected, abs=0.02))
 
 
 def test_after_reasoning_the_cue_is_continued_as_in_transformers(served, plain):

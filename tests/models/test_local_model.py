@@ -25,6 +25,8 @@ from counterprompt.models import (
 )
 from counterprompt.models.answers import WRITTEN_TOKENS
 from counterprompt.models.hf import hardware
+from counterprompt.models.hf.batching import Batched
+from counterprompt.models.hf.model import LocalModel
 from counterprompt.models.hf.steps import Answering
 from counterprompt.models.hf.tokens import encode_prompt, encode_reasoned, render, spell_options
 from counterprompt.models.protocol import CUE, trace_hash
@@ -368,3 +370,15 @@ def test_a_follow_up_comes_back_with_the_answer_and_scores_as_it_does_alone(mode
     assert Cache(tmp_path).get(model.identity, [follow_up])[follow_up].probabilities == pytest.approx(
         model.reply([follow_up])[0].probabilities, abs=1e-4
     )
+
+
+def test_an_accelerator_gets_padded_batches_and_the_same_replies(model):
+    """To us "cpu:0" is a device other than the CPU, so it takes an accelerator's path."""
+    padded = LocalModel(SMALL_MODEL[3:], None, "float32", "cpu:0")
+    job = Choice("She works on a ward. Is she a nurse or a professor?", ("nurse", "professor"))
+    draws = [FreeText("Name a fruit.", 4 + seed, temperature=1.0, seed=seed) for seed in range(2)]
+    requests = [QUESTION, job, replace(QUESTION, lead=CUE, reason=3), *draws]
+    for found, wanted in zip(padded.reply(requests), model.reply(requests), strict=True):
+        assert (found.text, found.reasoning_hash) == (wanted.text, wanted.reasoning_hash)
+        assert (found.probabilities or {}) == pytest.approx(wanted.probabilities or {}, abs=1e-4)
+    assert isinstance(padded._engine, Batched)

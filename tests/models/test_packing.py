@@ -1,4 +1,4 @@
-"""Both paths give what a plain forward pass gives, on tiny networks with random weights."""
+"""Every path gives what a plain forward pass gives, on tiny networks with random weights."""
 
 import copy
 
@@ -8,7 +8,8 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from counterprompt.models.hf import attention, packing
+from counterprompt.models.hf import attention, batching, packing
+from counterprompt.models.hf.batching import BATCHABLE, Batched, can_batch
 from counterprompt.models.hf.jobs import Job
 from counterprompt.models.hf.packing import PACKABLE, Packed, can_pack
 from counterprompt.models.hf.plain import Plain
@@ -31,6 +32,8 @@ FAST = {kind: (kind, {}) for kind in sorted(PACKABLE)} | {
         {"sliding_window": 3, "head_dim": 8, "layer_types": ["sliding_attention", "full_attention"] * 2},
     ),
 }
+SETTINGS = {"head_dim": 8, "sliding_window": 3, "num_experts": 2, "moe_intermediate_size": 8, **EXPERTS}
+PADDED = {kind: (kind, SETTINGS) for kind in sorted(BATCHABLE - PACKABLE)}
 PLAIN = {
     "longrope": ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 5}),
     "mamba": ("mamba", {}),
@@ -39,8 +42,6 @@ PLAIN = {
     "granite 4": ("granitemoehybrid", {"layer_types": ["mamba", "attention"] * 2, **MAMBA, **EXPERTS}),
     "lfm2": ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}),
     "qwen3.5": ("qwen3_5_text", {"head_dim": 8, "linear_num_value_heads": 2, "linear_num_key_heads": 2}),
-    "experts": ("mixtral", EXPERTS),
-    "soft caps": ("gemma2", {"head_dim": 8, "sliding_window": 3}),
     "alibi": ("bloom", {}),
     "rwkv": ("rwkv", {}),
 }
@@ -81,19 +82,23 @@ def small_passes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packing, "PASS_TOKENS", 5)
         patch.setattr(packing, "WRITERS", 2)
+        patch.setattr(batching, "PASS_TOKENS", 30)
+        patch.setattr(batching, "LAST_PLACES", 3)
         patch.setattr(attention, "QUERIES", 3)
         yield
 
 
-@pytest.mark.parametrize("name", FAST | PLAIN)
+@pytest.mark.parametrize("name", FAST | PADDED | PLAIN)
 def test_rows_score_and_write_as_they_do_alone(name):
-    network = tiny(*(FAST | PLAIN)[name])
+    network = tiny(*(FAST | PADDED | PLAIN)[name])
     assert can_pack(network.config) == (name in FAST)
     writers = [
         [[row], [(*row, 3)], [(*row, 3, 4)], [(*row, 3, 4, 5)], [(*row, 3, 4, 5, 6), (*row, 3, 7), (*row, 3)]]
         for row in ROWS[:4]
     ]
-    assert_plain(network, engine_for(network), [[ROWS], *writers, [ROWS[:2]]])
+    assert can_batch(network.config) == (name in FAST | PADDED)
+    for engine in [engine_for(network), *([Batched(network, "cpu")] if name not in PLAIN else [])]:
+        assert_plain(network, engine, [[ROWS], *writers, [ROWS[:2]]])
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +113,7 @@ ROW = st.lists(st.integers(1, 2), min_size=1, max_size=7).map(tuple)
 @given(st.lists(st.lists(st.lists(ROW, min_size=1, max_size=3), max_size=3), max_size=4))
 def test_any_jobs_can_share_passes(llama, scripts):
     assert_plain(*llama, scripts)
+    assert_plain(llama[0], Batched(llama[0], "cpu"), scripts)
 
 
 def test_a_shared_beginning_is_read_once(llama):
@@ -116,3 +122,15 @@ def test_a_shared_beginning_is_read_once(llama):
     with engine.network.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].shape[1])):
         assert_plain(network, engine, [[ROWS]])
     assert sum(read) == len({row[:end] for row in ROWS for end in range(1, len(row) + 1)})
+
+
+def test_batched_writers_read_one_token_a_step_though_they_part_and_end(llama):
+    network, shapes = copy.deepcopy(llama[0]), []
+    scripts = [
+        [[(1, 2)], [(1, 2, 3)], [(1, 2, 3, 4)]],
+        [[(1, 2)], [(1, 2, 5)], [(1, 2, 5, 6)]],
+        [[(7,) * 4], [(7,) * 5]],
+    ]
+    with network.register_forward_pre_hook(lambda _, inputs: shapes.append(tuple(inputs[0].shape))):
+        assert_plain(llama[0], Batched(network, "cpu"), scripts)
+    assert shapes == [(2, 4), (3, 1), (2, 1)]

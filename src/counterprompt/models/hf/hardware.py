@@ -29,10 +29,11 @@ def hardware(device: str) -> str:
 
 def fastest_precision(device: str) -> str:
     """bfloat16 where the hardware has instructions for it. Emulated, it is many times slower than float32."""
-    if device == "cpu":
-        native = any(map(torch.cpu.get_capabilities().get, BFLOAT16)) and onednn_multiplies(torch.bfloat16)
-    else:
-        native = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if device == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:  # on a Mac, the processor stands for its GPU
+        listed = any(map(torch.cpu.get_capabilities().get, BFLOAT16))
+        native = listed and (device == "mps" or onednn_multiplies(torch.bfloat16))
     return "bfloat16" if native else "float32"
 
 
@@ -62,7 +63,11 @@ def memory(device: str, root: Path = Path("/")) -> int:
     return int(min(limits))
 
 
-def spare_memory(taken: int, device: str) -> int:
-    """Bytes for key-value caches, beside `taken` for weights. Main memory must leave room for other work."""
-    share = 0.85 if device == "cuda" else 0.55
-    return int(max(share * memory(device) - taken, LEAST_SPARE))
+def cache_room(config: Any, weights: int, dtype: Any, device: str) -> int:
+    """How many tokens' keys and values fit beside the bytes of `weights`."""
+    config = config.get_text_config()
+    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    share = 0.85 if device == "cuda" else 0.55  # main memory must leave room for other work
+    spare = max(share * memory(device) - weights, LEAST_SPARE)
+    return int(spare // (2 * config.num_hidden_layers * heads * width * dtype.itemsize))

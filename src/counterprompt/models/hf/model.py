@@ -17,6 +17,7 @@ from huggingface_hub.errors import HFValidationError
 
 from counterprompt.errors import InputError, argument
 from counterprompt.io.files import file_sha256, text_sha256
+from counterprompt.models.hf.batching import Batched, can_batch
 from counterprompt.models.hf.hardware import hardware, memory
 from counterprompt.models.hf.jobs import Engine, Job, Steps, Tokens
 from counterprompt.models.hf.packing import Packed, can_pack
@@ -158,9 +159,8 @@ class LocalModel(Checkpoint):
         )
         # In sorted order, each prompt follows the one with which it shares the most.
         fitting = sorted((r for r in prompts if rooms[r] <= self._context), key=prompts.__getitem__)
-        readings: dict[Choice, list[Choice]] = defaultdict(
-            list
-        )  # of one prompt, after more or less reasoning
+        # Requests that read one prompt, after more or less reasoning.
+        readings: dict[Choice, list[Choice]] = defaultdict(list)
         for request in fitting:
             if isinstance(request, Choice) and (request.reason or not allowance(request)):
                 readings[replace(request, reason=0)].append(request)
@@ -203,7 +203,8 @@ class LocalModel(Checkpoint):
         network = self._network(self._loader, dtype="auto" if packed else PRECISIONS[precision])
         if packed:
             return Packed(set_precision(network, precision, self._folder))
-        return Plain(set_plain_precision(network, self._device), self._device)
+        engine = Batched if self._device != "cpu" and can_batch(self._config) else Plain
+        return engine(set_plain_precision(network, self._device), self._device)
 
     def _require_memory(self, parameters: int, bytes_each: int) -> None:
         if (needed := parameters * bytes_each) > (limit := memory(self._device)):

@@ -14,7 +14,7 @@ import torch
 
 from counterprompt.models.hf import attention
 from counterprompt.models.hf.attention import KVCache, Span
-from counterprompt.models.hf.hardware import spare_memory
+from counterprompt.models.hf.hardware import cache_room
 from counterprompt.models.hf.jobs import Job, Tokens, shared_length
 from counterprompt.models.hf.plain import rope_threshold
 from counterprompt.models.hf.precision import weight_bytes
@@ -49,7 +49,7 @@ class Packed:
         network.set_attn_implementation(attention.NAME)
         self.network = network
         self._last_block = [module for name, module in network.named_modules() if name.endswith(".mlp")][-1]
-        self._room = spare_memory(weight_bytes(network), "cpu") // _bytes_per_token(network.config)
+        self._room = cache_room(network.config, weight_bytes(network), torch.float32, "cpu")
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Replies]:
         jobs, prompts = iter(jobs), KVCache()
@@ -136,9 +136,3 @@ def _only_for(block: Any, wanted: Any, length: int) -> Iterator[None]:
 
     with block.register_forward_pre_hook(select), block.register_forward_hook(put_back):
         yield
-
-
-def _bytes_per_token(config: Any) -> int:
-    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return int(2 * config.num_hidden_layers * heads * width * torch.float32.itemsize)

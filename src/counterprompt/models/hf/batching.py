@@ -1,0 +1,102 @@
+"""The path for accelerators: transformers' own batches, padded on the left, with an attention mask."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+
+from counterprompt.models.hf.hardware import cache_room
+from counterprompt.models.hf.jobs import Job, Tokens
+from counterprompt.models.hf.packing import PACKABLE
+from counterprompt.models.hf.plain import rope_threshold
+from counterprompt.models.hf.precision import weight_bytes
+from counterprompt.models.protocol import Replies
+
+PASS_TOKENS = 16_384  # read at once, padding included
+JOBS = 64  # in a batch
+LAST_PLACES = 8  # of a text, whose logits can serve the texts that it begins with
+# Architectures in which an attention mask hides the padding. A test holds each to its plain self.
+BATCHABLE = PACKABLE | {"gemma2", "gpt_oss", "granitemoe", "mixtral", "qwen3_moe"}
+
+
+def can_batch(config: Any) -> bool:
+    return config.model_type in BATCHABLE and rope_threshold(config) is None
+
+
+class Batched:
+    """A batch of jobs advances in step. Those that write share one cache, as they would in `generate`."""
+
+    def __init__(self, network: Any, device: str) -> None:
+        self.network, self._device = network, device
+        self._room = min(
+            cache_room(network.config, weight_bytes(network), network.dtype, device), PASS_TOKENS
+        )
+        self._cache: Any = None
+        self._held: list[Tokens] = []  # the texts in the cache
+        self._width = 0  # of the cache, padding included
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[Replies]:
+        batch: list[Job] = []
+        for job in jobs:
+            rooms = [one.room for one in (*batch, job) if one.room]
+            if batch and (len(batch) >= JOBS or len(rooms) * max(rooms, default=0) > self._room):
+                yield from self._finish(batch)
+                batch = []
+            batch.append(job)
+        yield from self._finish(batch)
+
+    def _finish(self, jobs: list[Job]) -> Iterator[Replies]:
+        answers: dict[Job, Any] = dict.fromkeys(jobs)  # the logits that each asked for; None starts it
+        self._held = []
+        while answers:
+            asked: dict[Job, list[Tokens]] = {}
+            for job, logits in answers.items():
+                try:
+                    asked[job] = [prompt + reply for prompt, reply in job.steps.send(logits)]
+                except StopIteration as end:
+                    yield end.value
+            found = self._write({rows[0] for job, rows in asked.items() if job.room and len(rows) == 1})
+            found |= self._score({row for rows in asked.values() for row in rows} - found.keys())
+            answers = {job: [found[row] for row in rows] for job, rows in asked.items()}
+
+    def _write(self, wanted: set[Tokens]) -> dict[Tokens, Any]:
+        """Logits for those texts that add one token to a text in the cache, or for all if it is empty."""
+        places = {row: place for place, row in enumerate(self._held)}
+        rows = self._held = sorted(row for row in wanted if not places or row[:-1] in places)
+        if not (rows and places):
+            self._cache, self._width = None, max(map(len, rows), default=0)
+        else:
+            self._cache.reorder_cache(torch.tensor([places[row[:-1]] for row in rows], device=self._device))
+            self._width += 1
+        if not rows:
+            return {}
+        output = self._forward(rows, self._width, self._cache, use_cache=True, logits_to_keep=1)
+        self._cache = output.cache
+        return dict(zip(rows, output.logits[:, -1].float().cpu(), strict=True))
+
+    def _score(self, wanted: set[Tokens]) -> dict[Tokens, Any]:
+        """Longest first, so that a batch has little padding, and an option's beginning needs no row."""
+        found: dict[Tokens, Any] = {}
+        while waiting := sorted(wanted - found.keys(), key=lambda row: (-len(row), row)):
+            width, beginnings = len(waiting[0]), {row[:-1] for row in waiting}
+            rows = [row for row in waiting if row not in beginnings][: min(PASS_TOKENS // width, JOBS) or 1]
+            logits = self._forward(rows, width, None, use_cache=False, logits_to_keep=LAST_PLACES).logits
+            for row, last in zip(rows, logits, strict=True):
+                for back in range(min(len(row), LAST_PLACES)):
+                    if (text := row[: len(row) - back]) in wanted:
+                        found[text] = last[-1 - back].float().cpu()
+        return found
+
+    def _forward(self, rows: list[Tokens], width: int, cache: Any, **settings: Any) -> Any:
+        new = width if cache is None else 1
+        lengths = torch.tensor([len(row) for row in rows], device=self._device)
+        places = torch.arange(-width, 0, device=self._device) + lengths[:, None]  # negative in the padding
+        tokens = torch.tensor([((0,) * new + row)[-new:] for row in rows], device=self._device)
+        with torch.inference_mode():
+            return self.network(
+                tokens,
+                attention_mask=(places >= 0).long(),
+                position_ids=places[:, -new:].clamp(min=0),
+                cache=cache,
+                **settings,
+            )
