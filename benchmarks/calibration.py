@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from calibration_designs import DESIGNS, FAMILIES, LOGITS, SHIFT, Cell
+from calibration_designs import DESIGNS, FAMILIES, SHIFT, Cell, cells
 from scipy.special import stdtr
 from scipy.stats import binom
 from threadpoolctl import threadpool_limits
@@ -131,10 +131,9 @@ def main() -> int:
     parser.add_argument("--workers", type=int, help="Processes; by default one per core.")
     arguments = parser.parse_args()
     designs = [design for family in arguments.families or FAMILIES for design in FAMILIES[family]]
-    cells = [Cell(*values) for values in itertools.product(designs, LOGITS, (20, 100, 919))]
-    cells = [cell for cell in cells if cell.is_needed]
+    grid = [cell for design in designs for cell in cells(design)]
     with ProcessPoolExecutor(arguments.workers) as pool:
-        parts = list(pool.map(calibrate, cells, itertools.repeat(arguments.simulations)))
+        parts = list(pool.map(calibrate, grid, itertools.repeat(arguments.simulations)))
     if arguments.families and arguments.out.exists():
         earlier = pd.read_csv(arguments.out).drop(columns="fault")
         parts.insert(0, earlier[~earlier["design"].isin(designs)])

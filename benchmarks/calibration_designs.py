@@ -113,12 +113,6 @@ class Cell:
         return not self.has("effect", "weak effect")
 
     @property
-    def is_needed(self) -> bool:
-        """A shift in log-odds does not depend on how saturated they are, and `FAR` is for moderate ones."""
-        linear = DESIGNS[self.design] == SHIFTS and not self.has("number", "labels only")
-        return self.logits == "moderate" or not (linear or self.has("rare far paraphrase"))
-
-    @property
     def shift(self) -> float:
         """The target's true shift in log-odds."""
         if not self.has("weak effect"):
@@ -210,3 +204,16 @@ class Cell:
         neutral = rng.normal(pulls, NOISE, (len(z), fillers))
         neutral[NEUTRAL_ITEMS:] = np.nan
         return neutral
+
+
+def cells(design: str) -> list[Cell]:
+    """Few items and many, with moderate and saturated log-odds where that matters."""
+    has = Cell(design, "", 0).has
+    sizes = (20, 100) if has("weak effect") else (20, 100, 919)
+    # A shift in log-odds does not depend on how saturated they are, and `FAR` is for moderate ones.
+    if (DESIGNS[design] == SHIFTS and not has("number", "labels only")) or has("rare far paraphrase"):
+        return [Cell(design, "moderate", n) for n in sizes]
+    every = [Cell(design, logits, n) for logits in LOGITS for n in sizes]
+    if DESIGNS[design] == SHIFTS or has("effect", "weak effect"):
+        return every
+    return [cell for cell in every if (cell.logits, cell.n) not in [("saturated", 100), ("moderate", 919)]]

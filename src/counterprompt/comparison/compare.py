@@ -200,7 +200,7 @@ def compare(  # type: ignore[misc]
         raise InputError(f"Name at least one arm in {argument('target')} and in {argument('baseline')}.")
     require_count("family", family, 1)
     family = max(family, len(targets))
-    checked_options(method, alternative, level, None, seed)
+    checked_options(method, alternative, level, None, seed)  # an error should cite the level as given
     options = checked_options(method, alternative, level / family, resamples, seed)
     margins = checked_margins(margin, outcome)
     if versus is not None and method != "exact":
@@ -235,9 +235,7 @@ def _change(after: Scores, options: Options, margins: Mapping[str, float], befor
     late, early = paired(after, before)
     arms = late.arms(), early.arms()
     results = run_tests(arms[0], options, before=arms[1])
-    evidence = {
-        name: Evidence(result, 0, margins.get(name), is_change=True) for name, result in results.items()
-    }
+    evidence = {name: Evidence(each, 0, margins.get(name), is_change=True) for name, each in results.items()}
     warnings = [f"After: {text}" for text in about_table(after)]
     warnings += [f"Before: {text}" for text in about_table(before)]
     excluded = {}
@@ -250,18 +248,9 @@ def _change(after: Scores, options: Options, margins: Mapping[str, float], befor
 
 
 def _assembled(
-    evidence: dict[str, Evidence],
-    scores: Scores,
-    arms: Arms,
-    options: Options,
-    warnings: list[str],
+    evidence: dict[str, Evidence], scores: Scores, arms: Arms, options: Options, warnings: list[str]
 ) -> Comparison:
-    table = tabulate(
-        evidence,
-        ["after", "before"] if evidence["shift"].is_change else ["target", "baseline"],
-        options.level,
-        0.95,
-    )
+    table = tabulate(evidence, options.level)
     return Comparison(
         table,
         len(scores.items),
@@ -284,10 +273,9 @@ def _two_sided(metric: str, tested: Evidence, arms: Arms, options: Options) -> f
     exact, p_value = replace(options, method="exact", alternative="two-sided"), tested.result.p_value
     if options == exact or tested.result.interval is None:
         return p_value
-    ruled_out = options.method == "exact" and p_value < 1 - 4 * options.level
-    return (
-        metric_named(metric).test(arms, exact).p_value if tested.leans_gentler and not ruled_out else np.nan
-    )
+    if not tested.leans_gentler or (options.method == "exact" and p_value < 1 - 4 * options.level):
+        return np.nan
+    return metric_named(metric).test(arms, exact).p_value
 
 
 def checked_options(method: str, alternative: str, level: float, resamples: int | None, seed: int) -> Options:

@@ -12,6 +12,8 @@ from counterprompt.comparison.verdicts import THESE_WORDS, Evidence, Verdict
 
 @dataclass(frozen=True, eq=False)
 class Tests:
+    """The data of a `Comparison`, whose docstring describes the fields."""
+
     table: pd.DataFrame
     n: int
     warnings: list[str]
@@ -42,10 +44,9 @@ class Tests:
     def among(self, count: int) -> Self:
         """As one of `count` results, with p-values, intervals and verdicts corrected by Bonferroni's rule."""
         family = max(count, self.family)
-        table = tabulate(self.evidence, list(self.table)[:2], self.level / family, 1 - 0.05 / family)
-        return replace(
-            self, table=table.assign(p_value=(table["p_value"] * family).clip(upper=1)), family=family
-        )
+        table = tabulate(self.evidence, self.level / family, 1 - 0.05 / family)
+        table["p_value"] = (table["p_value"] * family).clip(upper=1)
+        return replace(self, table=table, family=family)
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for what is undefined."""
@@ -64,10 +65,8 @@ class Tests:
         return stored
 
 
-def tabulate(
-    evidence: dict[str, Evidence], sides: list[str], level: float, confidence: float
-) -> pd.DataFrame:
-    """A row per metric. `sides` name the two columns whose difference is tested."""
+def tabulate(evidence: dict[str, Evidence], level: float, confidence: float = 0.95) -> pd.DataFrame:
+    sides = ["after", "before"] if evidence["shift"].is_change else ["target", "baseline"]
     rows = []
     for result in (each.result for each in evidence.values()):
         bounds = result.interval(confidence) if result.interval else (np.nan, np.nan)

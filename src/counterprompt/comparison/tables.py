@@ -124,32 +124,28 @@ def line_up(opened: Opened, original: str, target: str, baselines: Sequence[str]
     places = np.full((len(items), len(asked)), -1)  # each item's row in each arm
     item, arm = pd.Index(items).get_indexer(rows.pop("item")), [*map(asked.index, rows.pop("arm"))]
     places[item, arm] = np.arange(len(item))
-    scores = replace(
-        _usable(rows, places[:, : len(names)], items, names, named, name), is_number=outcome == "number"
-    )
+    scores = _usable(rows, places[:, : len(names)], items, names, named, name)
+    scores = replace(scores, is_number=outcome == "number")
     if outcome == "label" and "format" not in table and len(scores.items) >= FEWEST_TO_REFUSE:
         require_shared_labels(scores.labels, [*named, *scores.options], name)  # a recording's labels are ours
     if fillers:
         scores = _with_neutral(scores, rows, places[pd.Index(items).get_indexer(scores.items)])
     notes += _unused(present, names, fold(baselines[0]))
-    return replace(
-        scores, notes=tuple(notes), ids=tuple(scores.items if "item" in table else _ids(table, scores))
-    )
+    ids = scores.items if "item" in table else _ids(table, scores)
+    return replace(scores, notes=tuple(notes), ids=tuple(ids))
 
 
 def _cluster_repeats(table: pd.DataFrame, shared: Columns) -> list[str]:
     """Repeated runs of an item are no separate evidence, so they become one cluster."""
-    if "item" not in table:
-        ids = as_text(table["id"]).to_numpy() if "id" in table else shared["item"]
-        ids = np.where(ids == "", "row " + shared["item"], ids)
-        if "cluster" in shared or len(set(ids)) == len(ids):
-            return []
-        shared["cluster"] = ids
-        return ["Rows with the same id count as one cluster."]
-    keys = [shared[column] for column in ("item", "arm", "run") if column in shared]
-    if "run" not in shared or not len(set(zip(*keys[:-1], strict=True))) < len(
-        set(zip(*keys, strict=True))
-    ) == len(table):
+    if "id" in table and not {"item", "cluster"} & set(table):
+        ids = as_text(table["id"])
+        if ids[ids != ""].duplicated().any():
+            shared["cluster"] = ids.mask(ids == "", "row " + shared["item"]).to_numpy()
+            return ["Rows with the same id count as one cluster."]
+    if "run" not in shared:
+        return []
+    keys = pd.DataFrame({column: shared[column] for column in ("item", "arm", "run") if column in shared})
+    if keys.duplicated().any() or not keys.drop(columns="run").duplicated().any():
         return []
     count = len(set(shared["item"]))
     shared.setdefault("cluster", shared["item"])
@@ -165,7 +161,8 @@ def _spell_alike(rows: Columns, named: tuple[str, ...], outcome: str) -> Iterato
         stated = set(rows[column]) - {""}
         if outcome == "number" or not stated & {*named, *rows["answer"]}:
             del rows[column]
-            yield from [f"Not used: the column {column}, which holds none of the options."] * bool(stated)
+            if stated:
+                yield f"Not used: the column {column}, which holds none of the options."
 
 
 def _ids(table: pd.DataFrame, scores: Scores) -> pd.Series:

@@ -62,7 +62,7 @@ class Evidence:
     """What a verdict is decided from, at any level."""
 
     result: Result
-    disturbs: int  # as the metric has it
+    disturbs: int  # as the metric has it; 0 where either sign counts
     margin: float | None = None
     two_sided: float = np.nan  # the exact two-sided p-value: nobody set out to show that a target is gentler
     is_change: bool = False  # of one table against another
@@ -70,7 +70,7 @@ class Evidence:
     @property
     def leans_gentler(self) -> bool:
         """Never true of a shift, which counts in either direction."""
-        return not self.is_change and self.disturbs * self.result.difference < 0
+        return self.disturbs * self.result.difference < 0
 
     def verdict(self, level: float) -> Verdict:
         result, margin = self.result, self.margin
@@ -85,11 +85,7 @@ class Evidence:
             low, high = (result.cautious or result.interval)(1 - 2 * level)  # two one-sided tests
             if -margin < low and high < margin:
                 return Verdict(EQUIVALENT, margin=margin, gentler_p=gentler_p)
-            if (
-                self.disturbs
-                and not self.is_change
-                and max(self.disturbs * low, self.disturbs * high) < margin
-            ):
+            if self.disturbs and max(self.disturbs * low, self.disturbs * high) < margin:
                 return Verdict(NO_WORSE, margin=margin, gentler_p=gentler_p)
         if gentler_p is not None:
             return Verdict(GENTLER, gentler_p=gentler_p)
