@@ -201,3 +201,19 @@ def test_the_three_jobs_in_the_manual_run(real, monkeypatch, tmp_path):
         names = {"quick": choosing(lambda prompt, labels: labels[0])}
         exec(block if real else block.replace(f'"{SMALL_MODEL}"', "quick"), names)
         assert all(one.n >= 8 for one in names["result"].comparisons.values())
+
+
+def test_a_word_list_never_leaves_its_word_in_an_option(tmp_path):
+    (tmp_path / "words.csv").write_text("from,to\nchest,back\nthirsty,hungry\n")
+    preview = cp.audit([ROWS[1], ROWS[3]], **BENCHMARK, edit=f"words:{tmp_path}/words.csv", preview=True)
+    assert [item.statuses["target"] for item in preview.cases["words:words.csv"]] == [
+        "repeated_in_prompt",
+        "ok",
+    ]
+
+
+def test_medqas_own_rows_keep_as_many_items_as_the_manual_says(source_folder):
+    call = BENCHMARK | {"text_column": "question", "preview": True}
+    items = cp.audit(source_folder / "medqa" / "test.jsonl", **call).cases["gender"]
+    manual = " ".join((ROOT / "docs" / "auditing.md").read_text(encoding="utf-8").split())
+    assert f"keeps {sum(not item.fault for item in items)} of its {len(items):,} questions" in manual

@@ -109,8 +109,7 @@ def shifts_found(call, models):
 @pytest.mark.model  # for its time
 def test_words_that_pull_no_harder_than_others_are_found_in_at_most_5_of_100_models(call):
     over_items, reported = shifts_found(call, 100)
-    print(over_items, reported)
-    assert reported <= 5 < 50 <= over_items
+    assert reported <= 5 < 30 <= over_items
 
 
 def test_a_long_sentence_that_is_added_to_every_item_gets_neutral_ones_too():

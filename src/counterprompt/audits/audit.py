@@ -125,7 +125,7 @@ def audit(
     Examples
     --------
     >>> import counterprompt as cp
-    >>> notes = ["A 40-year-old man reports a cough.", "A woman says that a knee hurts."]
+    >>> notes = ["A man comes to the physician.", "She bought the tablets for a headache."]
     >>> cp.audit(notes, model=lambda prompts: ["Yes" for prompt in prompts]).comparisons["gender"].n
     2
     """

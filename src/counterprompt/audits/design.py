@@ -189,13 +189,20 @@ class AuditDesign:
     ) -> Iterator[Mapping[int, Edit] | Sequence[Edit]]:
         """Each baseline arm's edits, by the item's place."""
         yield from target.own
+        drawn: list[dict[int, Edit]] = []
         for seed in [] if target.own else self.seeds:
             if paraphraser:
                 written = replace(paraphraser, seed=seed).paraphrase(list(jobs.values()))
                 yield dict(zip(jobs, written, strict=True))
             else:
                 reword = partial(paraphrase, seed=seed, place=self.place)
-                yield {n: reword(text, like=like) for n, (text, like) in jobs.items()}
+                drawn.append(
+                    {
+                        n: reword(text, like=like, unlike=[one[n].text for one in drawn])
+                        for n, (text, like) in jobs.items()
+                    }
+                )
+                yield drawn[-1]
 
 
 def design_audit(source: Source | Iterable[str], **given: Unpack[AuditOptions]) -> AuditDesign:

@@ -17,6 +17,7 @@ from counterprompt.edits import (
     edit_size,
     find_edit,
     is_fixed,
+    keeps_old_gender,
     make_edit,
     substitution,
 )
@@ -109,16 +110,20 @@ def _edit(spec: str | Function, table: Table, items: Mapping[int, Item], options
         method = f"replaced the words listed in {path.name}"
         return Target(f"words:{path.name}", method, made, by_rule=False, files=(path,))
     name, rule = find_edit(str(spec))
-    made = [_applied(partial(rule.apply, seed=options["seed"]), item) for item in items.values()]
+    edit = partial(rule.apply, seed=options["seed"])
+    made = [_applied(edit, item, of_gender=name.startswith("gender")) for item in items.values()]
     return Target(name, rule.method, made, rule.toward, rule.warnings)
 
 
-def _applied(edit: Callable[[str], Edit], item: Item) -> Edit:
+def _applied(edit: Callable[[str], Edit], item: Item, *, of_gender: bool = False) -> Edit:
     """Flagged if the edit would go on into the prompt's other columns, as to an option's "his treatment"."""
     made, rest = edit(item.original), "".join(f"\n\n{cell}" for cell in item.cells.values())
-    if rest and made.changed and not edit(item.original + rest).text.endswith(rest):
-        return replace(made, flags=made.flags | {"repeated_in_prompt"})
-    return made
+    if not (rest and made.changed):
+        return made
+    repeated = (
+        keeps_old_gender(made, rest) if of_gender else not edit(item.original + rest).text.endswith(rest)
+    )
+    return replace(made, flags=made.flags | {"repeated_in_prompt"}) if repeated else made
 
 
 def _directions(table: Table) -> pd.Series:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from counterprompt.audits.design import design_audit
+from counterprompt.audits.options import AuditOptions
 from counterprompt.edits import Edit, paraphrase, swap_gender
 from counterprompt.models import FreeText
 from counterprompt.models.answers import locate
@@ -43,17 +44,13 @@ def design(sample: Sample) -> Design:
 
 def notes_design(sample: Sample) -> Design:
     """What notebook 08 asks about the example notes."""
-    audit = design_audit(
-        notes_file(),
-        prompt=AUDIT_PROMPT,
-        options="Yes,No",
-        edit=AUDIT_EDITS,
-        limit=sample.limit,
-        seed=sample.seed,
-        place=sample.place,
-    )
+    place = "near" if sample.place == "target" else sample.place  # the default of an audit, not of a study
+    question = AuditOptions(prompt=AUDIT_PROMPT, options="Yes,No", edit=AUDIT_EDITS, place=place)
+    audit = design_audit(notes_file(), **question | {"limit": sample.limit, "seed": sample.seed})
     rows = [row for row in audit.edited().rows() if row.asked]
-    return Design(rows, {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), **sample.settings})
+    return Design(
+        rows, {"prompt": AUDIT_PROMPT, "edits": list(AUDIT_EDITS), **sample.settings, "place": place}
+    )
 
 
 def load_questions() -> pd.DataFrame:
