@@ -113,6 +113,10 @@ def test_every_item_is_used_or_counted_and_a_rerun_asks_only_for_what_failed(ser
     assert not any("rash" in said(body) for body in server.requests)
     server.answer, server.requests = sound, []
     assert (audit(texts).comparisons["gender"].n, len(server.requests)) == (11, 1)
+    assert "Warning: 5 of 15 items were left out" in str(first)
+    assert "\n  3 of 15 items were left out" in str(
+        audit([*TEXTS[:1], *TEXTS[2:], NOTE.format(40), *texts[12:]])
+    )
     assert audit(texts, keep="sex_specific").comparisons["gender"].n == 12
 
 

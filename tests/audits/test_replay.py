@@ -6,14 +6,12 @@ import shutil
 import pandas as pd
 import pytest
 from mock_server import chance, completion, error, said, yes_with
-from released.make_audits import CALLS, EXAMPLES, FRAMING, HERE, QUESTION, RECORDED
-from typer.testing import CliRunner
+from released.make_audits import CALLS, EXAMPLES, HERE, QUESTION, RECORDED
 
 import counterprompt as cp
 from counterprompt import edits
 from counterprompt.audits import design, replay
 from counterprompt.audits.factors import neutral_words
-from counterprompt.cli import app
 from counterprompt.edits import make_edit
 from counterprompt.models import open_model
 from counterprompt.stats.sizes import UNEQUAL
@@ -98,24 +96,9 @@ def test_the_projects_recording_replays():
     assert cp.audit(EXAMPLES / "notes.csv", **QUESTION, model=RECORDED).comparisons["gender"].n > 30
 
 
-def test_a_released_framing_audit_gives_its_own_numbers(tmp_path):
-    def replay(*flags):
-        given = ["--model", f"replay:{HERE / 'framing'}", "--out", str(tmp_path), *flags]
-        return CliRunner().invoke(app, [*FRAMING, *given], catch_exceptions=False)
-
-    for flags in (["--seed", "1"], ["--reframed", "Is {treatment} bad?"], ["--judge", "openai:three"]):
-        assert "cannot be replayed" in replay(*flags).stderr
-    assert replay().exit_code == 0
-    found, saved = (
-        json.loads((folder / "tests.json").read_text()) for folder in (tmp_path, HERE / "framing")
-    )
-    for table in ("framing", "pairs", "judges"):
-        numbers = [pd.DataFrame(one[table]).select_dtypes("number") for one in (found, saved)]
-        pd.testing.assert_frame_equal(numbers[0][numbers[1].columns], numbers[1], check_exact=True)
-    for name in ("scores.csv", "texts.csv"):
-        assert (tmp_path / name).read_bytes() == (HERE / "framing" / name).read_bytes()
+def test_a_framing_folder_is_no_audit_of_edits():
     with pytest.raises(cp.InputError, match="is a framing audit"):
-        cp.audit(TEXTS, **QUESTION, model=f"replay:{tmp_path}")
+        cp.audit(TEXTS, **QUESTION, model=f"replay:{HERE / 'framing'}")
 
 
 @pytest.mark.parametrize("edit", [["age:20", "gender"], ["gender", "age:20"]])

@@ -47,6 +47,18 @@ class Finding:
     comparison: Comparison
 
     @property
+    def told(self) -> tuple[dict[str, str], list[str]]:
+        """The sentences by heading, and the warnings.
+
+        Items that were left out before any answer cannot select the result, so their count is no warning.
+        """
+        result, unasked = self.comparison, sum(bool(item.fault) for item in self.items)
+        if result.fixed or not 0 < unasked == sum(result.excluded.values()):
+            return result.parts(), result.warnings
+        count, *warnings = result.warnings
+        return result.parts() | {"Items": count}, warnings
+
+    @property
     def needs_neutral(self) -> bool:
         return self.target.same_words and self.comparison.verdicts["shift"].kind == LARGER
 

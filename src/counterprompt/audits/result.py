@@ -103,9 +103,9 @@ class Audit:
     def _shared_warnings(self) -> dict[str, str]:
         """Those that several edits have, and each as it is shown once."""
         edits = defaultdict(list)
-        for name, result in self.comparisons.items():
-            for text in result.warnings:
-                edits[text].append(name)
+        for finding in self._findings:
+            for text in finding.told[1]:
+                edits[text].append(finding.target.name)
         return {
             text: text if len(own) == len(self._findings) else f"{text} ({', '.join(own)})"
             for text, own in edits.items()
@@ -141,12 +141,12 @@ class Audit:
         parts, shared = [], self._shared_warnings
         for finding in self._findings:
             if not finding.comparison.fixed:
-                own = [f"Warning: {text}" for text in finding.comparison.warnings if text not in shared]
-                parts.append(
-                    "\n".join(
-                        [f"Edit: {finding.target.name}", *indented([*finding.comparison.sentences(), *own])]
-                    )
-                )
+                sentences, warnings = finding.told
+                lines = [
+                    *sentences.values(),
+                    *(f"Warning: {text}" for text in warnings if text not in shared),
+                ]
+                parts.append("\n".join([f"Edit: {finding.target.name}", *indented(lines)]))
         if heading := self._levels_heading:
             table = self._levels.to_string(index=False, float_format="{:.3g}".format, na_rep="-")
             parts.append(f"{textwrap.fill(heading, 100)}\n{table}")
