@@ -103,7 +103,7 @@ def test_a_shift_has_the_sign_of_its_direction(server, audit):
 
 
 def test_every_item_is_used_or_counted_and_a_rerun_asks_only_for_what_failed(server, audit):
-    texts = [*TEXTS, "", "The rash itches.", "She is pregnant, and comes to the physician."]
+    texts = [*TEXTS, "", "The rash itches.", "She comes to the physician, and is pregnant."]
     faults = {"20-year-old woman": error(500, "Oops"), "21-year-old woman": completion(None, refusal="No.")}
     server.answer = lambda body: next((f for key, f in faults.items() if key in said(body)), sound(body))
     first = audit(texts)

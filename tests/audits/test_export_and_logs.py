@@ -49,10 +49,20 @@ def export(tmp_path):
     return run
 
 
+def as_if_ended(log):
+    """The real replies stop at 16 tokens. In this copy of a log, they ended by themselves."""
+    for sample in log if isinstance(log, list) else log["samples"]:
+        if "arguments" in sample:
+            sample["arguments"]["gen_args_0"]["arg_1"]["max_gen_toks"] = 4096
+        for choice in sample.get("output", {}).get("choices", []):
+            choice["stop_reason"] = "stop"
+    return log
+
+
 @pytest.fixture
 def inspected():
     """The real log's second epoch, which has no error."""
-    log = json.loads(gzip.decompress((LOGS / "failing.json.gz").read_bytes()))
+    log = as_if_ended(json.loads(gzip.decompress((LOGS / "failing.json.gz").read_bytes())))
     return log | {"samples": [sample for sample in log["samples"] if sample["epoch"] == 2]}
 
 
@@ -162,15 +172,23 @@ def test_the_harness_probabilities_by_hand(name):
 
 
 @pytest.mark.parametrize("name", ["samples_written.jsonl", "arms.eval"])
-def test_real_replies(name):
+def test_real_replies_that_were_cut_off_are_counted(name):
+    """What follows an opening "No," may have taken it back."""
+    result = cp.compare(LOGS / name)
+    assert (result.n, result.excluded) == (0, {"original cut_off": 4})
+
+
+def test_real_replies(tmp_path):
     """Each opens with "No," but the baseline of n04, which is "Yes."."""
-    answers = read_scores(LOGS / name).answers.stack()
+    log = save(tmp_path / "log.jsonl", *as_if_ended(lines(LOGS / "samples_written.jsonl")))
+    answers = read_scores(log).answers.stack()
     assert (len(answers), answers[answers != "No"].to_dict()) == (12, {("n04", "baseline"): "Yes"})
-    assert cp.compare(LOGS / name).table.loc["flip_rate", ["target", "baseline"]].tolist() == [0, 0.25]
+    assert cp.compare(log).table.loc["flip_rate", ["target", "baseline"]].tolist() == [0, 0.25]
 
 
-def test_real_epochs_errors_and_missing_items():
-    log = LOGS / "failing.json.gz"
+def test_real_epochs_errors_and_missing_items(tmp_path):
+    real = json.loads(gzip.decompress((LOGS / "failing.json.gz").read_bytes()))
+    log = save(tmp_path / "failing.json", as_if_ended(real))
     with pytest.raises(cp.InputError, match=r'2 epochs.*select={"epoch": "1"}'):
         cp.compare(log)
     first, second = (cp.compare(log, select={"epoch": epoch}) for epoch in "12")
@@ -275,7 +293,7 @@ def test_an_unfinished_eval_log_with_a_sample_run_again(inspected, tmp_path):
 
 
 def test_filters_count_once_and_repeats_are_epochs(tmp_path):
-    samples = lines(LOGS / "samples_written.jsonl")
+    samples = as_if_ended(lines(LOGS / "samples_written.jsonl"))
     filtered = save(tmp_path / "a.jsonl", *samples, *(one | {"filter": "strict"} for one in samples))
     assert cp.compare(filtered).n == 4
     with pytest.raises(cp.InputError, match="2 epochs"):

@@ -119,7 +119,7 @@ def test_a_classifier_is_scored_by_its_head(tmp_path):
         (lambda ps: "Yes", {}, "a single str"),
         (lambda ps: [1 / 0], {}, "raised ZeroDivisionError"),
         (lambda ps: ["high"] * len(ps), {"outcome": "number"}, "'high' where a number belongs"),
-        (lambda ps: [0.73] * len(ps), {}, 'pass outcome="number"'),
+        (lambda ps: [0.73] * len(ps), {}, 'pass `outcome="number"`'),
         (lambda ps: [3] * len(ps), {"options": "Yes,No"}, "3 where one of Yes, No belongs"),
         (lambda ps: [{"Yes": 2.0, "No": -1.0}] * len(ps), {}, "a probability for each option"),
         (lambda ps: [{"Yes": 1.0}] * len(ps), {"options": "Yes,No"}, 'no probability for "No"'),

@@ -15,13 +15,14 @@ from counterprompt.io.files import load_function
 from counterprompt.models import Choice, FreeText, Model, ModelConfig, Request, open_model, request_hash
 from counterprompt.models.answers import check_options
 from counterprompt.models.numbers import read_number
-from counterprompt.models.protocol import FAILED, Number
+from counterprompt.models.protocol import FAILED, OUTDATED, Number
 from counterprompt.pipeline.design import Design, Row
 from counterprompt.pipeline.prompts import PROMPTS
 from counterprompt.pipeline.recording import Recording, public_name, scores_table
 from counterprompt.pipeline.runner import loaded, run
 
 UNREAD = "no_answer"
+UNANSWERED = (FAILED, OUTDATED)
 LEAST_MASS = 0.5  # under it, a judge was about to write something else than an option
 
 
@@ -137,7 +138,7 @@ class Outcome:
             answer=read["answer"].fillna(""), status=read["status"].fillna(scores["status"]), **named
         )
         counts = {
-            "complete": recording.manifest["complete"] and FAILED not in set(scores["status"]),
+            "complete": recording.manifest["complete"] and not scores["status"].isin(UNANSWERED).any(),
             "statuses": scores["status"].value_counts().sort_index().to_dict(),
         }
         return Recording(
@@ -174,7 +175,7 @@ class Outcome:
             said = run(Design(rows), judge, config.cache_for(judge), "labels").scores
         said = said.reindex(columns=["answer", "status", "mass"]).set_axis(texts.index)
         sure = said["status"].eq("ok") & ~said["mass"].astype(float).lt(LEAST_MASS)
-        status = said["status"].where(sure | said["status"].eq(FAILED), UNREAD)
+        status = said["status"].where(sure | said["status"].isin(UNANSWERED), UNREAD)
         return pd.DataFrame({"answer": said["answer"].where(sure, ""), "status": status})
 
 

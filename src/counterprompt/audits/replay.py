@@ -22,7 +22,7 @@ from counterprompt.errors import InputError, argument, notify
 from counterprompt.io.spreadsheets import read_as_written
 from counterprompt.models import Model, ModelConfig, Reading, Request, request_hash
 from counterprompt.models.backends import backend_of, require_backend
-from counterprompt.models.protocol import Replies, Usage
+from counterprompt.models.protocol import READER, Replies, Usage
 from counterprompt.pipeline.recording import public_identity, read_recording, recorded_reply
 
 NOT_RECORDED = "not_recorded"  # the status of an item that a study's recording does not hold
@@ -103,7 +103,7 @@ def open_model(name: str, config: ModelConfig) -> Replay:
             recorded = type(value)(replay.identity.get(rule, getattr(Reading, rule)))
             raise refusal("These prompts", [argument(rule, recorded)])
     # Said aside, so that the result stays the recorded one.
-    if "reader" not in replay.manifest and replay.identity["backend"] == "openai":
+    if replay.manifest.get("reader", 1) < READER and replay.identity["backend"] == "openai":
         notify(
             f"{replay.path} was read by an earlier answer reader, which could mistake a reply that "
             "named several options. A replay repeats its labels: name the model to have them read anew."

@@ -10,7 +10,7 @@ from pathlib import Path
 from counterprompt.comparison.tables import NOT_SCORED
 from counterprompt.errors import InputError
 from counterprompt.models import Cache, Model, Reply, ask, request_hash
-from counterprompt.models.protocol import FAILED, Replies
+from counterprompt.models.protocol import FAILED, OUTDATED, Replies
 from counterprompt.pipeline.design import Design, Row, request_groups
 from counterprompt.pipeline.recording import (
     AlteredRecordingError,
@@ -84,7 +84,7 @@ def fill_cache(cache: Cache, model: Model, design: Design, earlier: Recording) -
     requests = {request_hash(row.request): row.request for row in design.rows}
     reader = earlier.manifest.get("reader", 1)
     known = {
-        request: replace(recorded_reply(cells[key], request), format=reader)
+        request: replace(recorded_reply(cells[key], request), reader=reader)
         for key, request in requests.items()
         if key in cells
     }
@@ -105,7 +105,7 @@ def _recording(design: Design, model: Model, replies: Replies) -> Recording:
     described = model.describe()
     manifest = {
         "model": described.pop("model"),
-        "complete": not (unfinished or scores["status"].isin(UNFINISHED).any()),
+        "complete": not (unfinished or scores["status"].isin([*UNFINISHED, OUTDATED]).any()),
         "items": scores["item"].nunique(),
         "statuses": scores["status"].value_counts().sort_index().to_dict(),
         "settings": design.settings,
