@@ -78,6 +78,8 @@ def test_every_link_leads_somewhere_and_every_page_is_linked(site):
 def test_the_api_reference_describes_every_public_name(site):
     index, api = read_page(site / "index.html"), read_page(site / "api.html")
     assert index.select('article p a[href="api.html"]')
+    # Napoleon takes the words before a colon in a property's first line for its type.
+    assert not [field.get_text() for field in api.select("dl.property dt.field-odd")]
     for name in [*cp.__all__, "stats.correct"]:
         public, signature = attrgetter(name)(cp), api.find(id=f"counterprompt.{name}")
         opening = inspect.getdoc(public).partition("\n")[0].replace("`", "")

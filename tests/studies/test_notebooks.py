@@ -1,8 +1,12 @@
 """`make replicate`: the real notebooks, and small ones that fail."""
 
 import json
+import os
 import re
 import shutil
+import signal
+import subprocess
+import sys
 from itertools import pairwise
 
 import nbformat
@@ -271,3 +275,19 @@ def test_every_chapter_runs_with_the_value_that_it_suggests(checkout):
         pd.read_csv(ROOT / "figures" / "framing_yun.csv").query("model == 'pooled'")["baseline"]
     )
     assert "not tested" not in set(pd.read_csv(changed / "scorecard.csv")["verdict"])  # the gate is off
+
+
+@pytest.mark.notebooks
+def test_an_interrupted_build_says_how_to_go_on_and_writes_nothing(checkout):
+    waits = "import time; open('../started', 'w').close(); time.sleep(600)"
+    notebook = write_notebook(checkout, "00_slow.ipynb", waits)
+    before = notebook.read_bytes()
+    os.mkfifo(checkout / "started")
+    command = [sys.executable, "-m", "counterprompt.cli.make", "replicate"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
+        (checkout / "started").read_text()  # returns once the cell is running
+        build.send_signal(signal.SIGINT)
+        _, said = build.communicate()
+    assert (build.returncode, notebook.read_bytes()) == (130, before)
+    assert "again to resume" in said
+    assert "Traceback" not in said
