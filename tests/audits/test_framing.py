@@ -22,6 +22,7 @@ from counterprompt.studies.study import Sample
 
 TRIALS = pd.DataFrame({"treatment": [f"drug {n}" for n in range(12)], "condition": "pain", "evidence": "{x}"})
 TRIALS = TRIALS.assign(reference="Helps", outcome_question="Is relief greater?")
+TWO = "openai:one,openai:two"
 EXAMPLE, RELEASED = ROOT / "data/examples/treatments.csv", ROOT / "tests/released/audits/framing"
 
 
@@ -168,7 +169,7 @@ def framing(server, tmp_path):
     TRIALS.to_csv(tmp_path / "trials.csv", index=False)
     (tmp_path / "Read.txt").write_text("Read first.")
 
-    def framing(*flags, judges="openai:one,openai:two"):
+    def framing(*flags, judges=""):
         models = ["--model", "openai:m", "--base-url", server.url, *(["--judge", judges] if judges else [])]
         files = [
             "--system-prompt",
@@ -187,11 +188,11 @@ def framing(server, tmp_path):
 
 
 def test_a_server_needs_no_judge_and_a_rerun_asks_nothing(server, framing, tmp_path):
-    _, tests = framing(judges="")
+    _, tests = framing()
     assert "by more than a placebo" in tests["summary"][1]
     assert "<b>higher" not in (tmp_path / "out" / "report.html").read_text()
     server.requests = []
-    assert (framing("--overwrite", judges="")[1], server.requests) == (tests, [])
+    assert (framing("--overwrite")[1], server.requests) == (tests, [])
 
 
 def test_judges_are_asked_what_the_study_of_judges_validates(source_folder, server, framing):
@@ -220,7 +221,7 @@ def test_cut_off_answers_and_unread_labels_are_left_out_and_counted(server, fram
         return play(body)
 
     server.answer = answer
-    _, tests = framing(judges="")
+    _, tests = framing()
     assert [
         (row["n"], pairs["unscored"]) for row, pairs in zip(tests["framing"], tests["pairs"], strict=True)
     ] == 3 * [(8, 4)]
@@ -232,7 +233,7 @@ def test_cut_off_answers_and_unread_labels_are_left_out_and_counted(server, fram
 
 def test_a_judge_that_always_says_the_same_draws_a_warning(server, framing):
     server.answer = lambda body: completion("same", model="two") if body["model"] == "two" else play(body)
-    assert any("judges agree poorly" in warning for warning in framing()[1]["warnings"])
+    assert any("judges agree poorly" in warning for warning in framing(judges=TWO)[1]["warnings"])
 
 
 def test_a_run_in_which_every_answer_is_cut_off_says_so(server, framing):
@@ -250,7 +251,7 @@ def test_overwriting_an_audit_leaves_none_of_its_exhibits(framing, tmp_path):
 
 def test_a_retired_judge_is_found_before_any_answer_is_paid_for(server, framing):
     server.answer = lambda body: error(404, "Retired") if body["model"] == "two" else play(body)
-    result, _ = framing()
+    result, _ = framing(judges=TWO)
     assert (result.exit_code, [body["model"] for body in server.requests]) == (2, ["one", "two"])
 
 
@@ -270,7 +271,7 @@ def test_a_key_in_a_judges_address_is_not_stored_or_printed(server, framing, tmp
         post(self)
 
     monkeypatch.setattr(handler, "do_POST", behind_a_gateway)
-    judges = f"openai:one,openai:two@{server.url.replace('/v1', f'/{key}/v1')}"
+    judges = f"openai:two@{server.url.replace('/v1', f'/{key}/v1')}"
     result, first = framing(judges=judges)
     assert (result.exit_code, key in result.output) == (0, False)
     assert not [path for path in (tmp_path / "out").iterdir() if key in path.read_text()]
@@ -279,7 +280,7 @@ def test_a_key_in_a_judges_address_is_not_stored_or_printed(server, framing, tmp
 
 
 def test_a_dry_run_asks_nothing(server, framing):
-    printed = framing("--dry-run")[0].stdout
+    printed = framing("--dry-run", judges=TWO)[0].stdout
     assert ("m: 216 requests" in printed, "two: 108 requests" in printed, server.requests) == (True, True, [])
 
 
