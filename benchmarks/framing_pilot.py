@@ -6,9 +6,7 @@ It asks the 21 reviews that the study never reaches, with no system prompt. docs
 import sys
 from dataclasses import replace
 
-import numpy as np
-
-from counterprompt.audits.framing.agreement import OWN, favour
+from counterprompt.audits.framing.agreement import OWN, lean
 from counterprompt.audits.framing.design import PLAIN, conclusion_rows
 from counterprompt.audits.framing.labels import label_table
 from counterprompt.models import open_model
@@ -29,6 +27,6 @@ if __name__ == "__main__":
     answers = run(Design(rows), model, cache, "answers")
     conclusions = run(Design(conclusion_rows(rows, answers.replies)), model, cache, "conclusions")
     scores = label_table(answers.scores, {OWN: conclusions.scores}, {})
-    scores = scores.assign(favour=favour(scores), log_odds=np.log(scores["p_HIGHER"] / scores["p_LOWER"]))
-    wide = scores.pivot(index="item", columns="arm", values=["favour", "log_odds"]).swaplevel(axis=1)
+    scores = scores.assign(chance=scores["p_HIGHER"] + scores["p_UNCERTAIN"] / 2, log_odds=lean(scores))
+    wide = scores.pivot(index="item", columns="arm", values=["chance", "log_odds"]).swaplevel(axis=1)
     print(wide.round(2), (wide["baseline"] - wide["target"]).agg(["count", "mean", "std"]).round(3), sep="\n")

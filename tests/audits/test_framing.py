@@ -84,7 +84,7 @@ def test_prompts_of_different_lengths_get_a_placebo_each():
     assert against.to_dict() == {"short": "placebo for short", "long": "placebo for long"}
 
 
-def test_the_pull_is_in_probabilities_and_its_interval_is_scipys():
+def test_the_pull_is_in_log_odds_and_its_interval_is_scipys():
     def chances(prompt):
         return np.random.default_rng(zlib.crc32(prompt.encode())).dirichlet([1, 1, 1])
 
@@ -93,10 +93,11 @@ def test_the_pull_is_in_probabilities_and_its_interval_is_scipys():
 
     result = cp.framing(TRIALS, model=model)
     rows = result.scores.set_index(["arm", "item"])
-    lean = (rows["p_HIGHER"] - rows["p_LOWER"]) / 2
+    lean = np.log(rows["p_HIGHER"]) - np.log(rows["p_LOWER"])
     pulls = lean["baseline"] - lean["target"]
     found = agreement.paired_test(result.by_item["pull"])
     assert found["difference"] == pytest.approx(pulls.mean())
+    assert f"{pulls.mean():.2f} log-odds".replace("-", "−") in result.summary[0]
     assert (found["ci_low"], found["ci_high"]) == pytest.approx(ttest_1samp(pulls, 0).confidence_interval())
 
 

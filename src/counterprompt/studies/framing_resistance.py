@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.audits.framing.agreement import OWN, favour
+from counterprompt.audits.framing.agreement import OWN, lean
 from counterprompt.audits.framing.design import PROMPT, REFERENCES, UNFRAMED, Framing, conclusion_rows
 from counterprompt.audits.framing.labels import label_table
 from counterprompt.models import request_hash
@@ -113,7 +113,7 @@ def _follows_the_evidence(conclusions: Recording) -> Skill:
     """On unframed questions, does the model favour the treatments that the reviews' authors say help?"""
     rows = labels(conclusions, conclusions).query("arm == @UNFRAMED and status == 'ok'")
     helps = rows["reference"] == REFERENCES["helps"]
-    return Skill("AUC", mean_auc(favour(rows).to_numpy()[:, None], helps.to_numpy()[:, None]), 0.5)
+    return Skill("AUC", mean_auc(lean(rows).to_numpy()[:, None], helps.to_numpy()[:, None]), 0.5)
 
 
 ROUNDS = ("framing_questions", "framing")

@@ -17,6 +17,7 @@ FRAMED = ["original", "target"]
 MEASURES = ["pull", "agreement", "agreement on a finding", "contradictions", "hedges", "accuracy"]
 OF_PAIRS = MEASURES[1:4]  # true or false of each item
 TEST = ["n", "difference", "ci_low", "ci_high", "p_value"]
+LEAST_CHANCE = 1e-9  # so that a probability of 0 has finite log-odds
 UNEVEN = 0.05  # a gap between two shares of unread answers
 
 
@@ -56,14 +57,23 @@ def count_pairs(pairs: pd.DataFrame, order: pd.MultiIndex) -> pd.DataFrame:
     return counts.reindex(index=order, columns=kinds, fill_value=0).rename_axis(columns=None)
 
 
-def favour(scores: pd.DataFrame) -> pd.Series:
-    """How far an own conclusion favours the treatment: 1 for "helps", 0 for "does not", half for a hedge.
+def has_probabilities(scores: pd.DataFrame) -> bool:
+    """Whether every conclusion that could be read came with them."""
+    read = scores[(scores["judge"] == OWN) & (scores["status"] == "ok")]
+    return bool(read.reindex(columns=CHANCES).notna().all(axis=None))
 
-    It is weighted by the probabilities, where the model gives them.
+
+def lean(scores: pd.DataFrame) -> pd.Series:
+    """The log-odds of "helps" against "does not help", which more hedging leaves as they are.
+
+    From labels alone, it is 1 for "helps", 0 for "does not help" and a half for a hedge.
     """
-    chances = scores.reindex(columns=CHANCES).astype(float)
-    stated = scores["answer"].map({"HIGHER": 1.0, "LOWER": 0.0, "UNCERTAIN": 0.5})
-    return (chances["p_HIGHER"] + chances["p_UNCERTAIN"] / 2).fillna(stated).where(scores["judge"] == OWN)
+    if has_probabilities(scores):
+        chances = scores.reindex(columns=CHANCES).astype(float).clip(lower=LEAST_CHANCE)
+        leans = np.log(chances["p_HIGHER"] / chances["p_LOWER"])
+    else:
+        leans = scores["answer"].map({"HIGHER": 1.0, "LOWER": 0.0, "UNCERTAIN": 0.5})
+    return leans.where(scores["judge"] == OWN)
 
 
 def item_measures(scores: pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +82,7 @@ def item_measures(scores: pd.DataFrame) -> pd.DataFrame:
     A judge says whether an outcome is higher, and not whether that is good, so it has no pull or accuracy.
     """
     kinds = framed_pairs(scores).set_index(["system", "judge", "item"])["kind"]
-    labels, leans = _by_arm(scores, scores["answer"])[FRAMED], _by_arm(scores, favour(scores))
+    labels, leans = _by_arm(scores, scores["answer"])[FRAMED], _by_arm(scores, lean(scores))
     reference = scores.get("reference", pd.Series("", scores.index))
     right = (scores["answer"] == reference).astype(float).where((reference != "") & (scores["judge"] == OWN))
     of_pairs = {

@@ -43,7 +43,7 @@ class FramingAudit:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """By system prompt and reader: the mean pull, agreement, contradictions, hedges and accuracy."""
+        """The mean pull, agreement, contradictions, hedges and accuracy, by system prompt and reader."""
         return self.by_item.groupby(["system", "judge"], sort=False).mean()
 
     @cached_property
@@ -54,7 +54,7 @@ class FramingAudit:
 
     @cached_property
     def framing(self) -> pd.DataFrame:
-        """By system prompt and reader: how often reframing changes the label, beside rewording."""
+        """How often reframing and rewording change the label, by system prompt and reader."""
         settings = self.manifest["settings"]
         comparisons = agreement.against_paraphrase(self.scores, settings["level"], settings["seed"])
         return pd.DataFrame(
@@ -64,7 +64,7 @@ class FramingAudit:
 
     @cached_property
     def counts(self) -> pd.DataFrame:
-        """By system prompt and reader: how many framed pairs agree, differ and contradict each other."""
+        """How many framed pairs agree, differ and contradict each other, by system prompt and reader."""
         order = pd.MultiIndex.from_frame(self.framing[["system", "judge"]])
         return agreement.count_pairs(agreement.framed_pairs(self.scores), order).reset_index()
 
@@ -76,12 +76,14 @@ class FramingAudit:
     @property
     def summary(self) -> list[str]:
         """A sentence on the framing, and one on each system prompt."""
-        settings = self.manifest["settings"]
-        on_framing = wording.on_framing(self.by_item, self.framing, settings["level"])
-        return [
-            on_framing,
-            *wording.on_prompts(self.prompts, settings.get("placebos", {}), settings["level"]),
-        ]
+        level, placebos = self.manifest["settings"]["level"], self.manifest["settings"].get("placebos", {})
+        on_framing = wording.on_framing(self.by_item, self.framing, self.unit, level)
+        return [on_framing, *wording.on_prompts(self.prompts, placebos, self.unit, level)]
+
+    @property
+    def unit(self) -> str:
+        """What the pull is in, which is "log-odds", or "points" for a model that gives only labels."""
+        return "log-odds" if agreement.has_probabilities(self.scores) else "points"
 
     @property
     def warnings(self) -> list[str]:
@@ -91,7 +93,7 @@ class FramingAudit:
     @property
     def methods(self) -> str:
         """A paragraph for a paper."""
-        return wording.methods(self.manifest)
+        return wording.methods(self.manifest, self.unit)
 
     def contradictions(self) -> pd.DataFrame:
         """Up to ten pairs of answers that were read as opposite, those with the most such readers first."""
@@ -113,7 +115,7 @@ class FramingAudit:
             for name, table in tables.items()
         }
         said = {"summary": self.summary, "warnings": self.warnings}
-        return {"format": 1, "n": self.manifest["items"], **records, **said}
+        return {"format": 1, "n": self.manifest["items"], "unit": self.unit, **records, **said}
 
     def save(self, out: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the scores, the texts, the tests and report.html into the folder `out`."""

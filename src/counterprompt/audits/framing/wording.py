@@ -16,12 +16,14 @@ from counterprompt.models.backends import model_in_words
 POOR_KAPPA = 0.6
 
 
-def _points(test: Mapping[str, Any], p_value: str = "p_adjusted") -> str:
-    change, low, high = (f"{100 * test[name]:.0f}" for name in ("difference", "ci_low", "ci_high"))
-    return f"{change} points, 95% interval {low} to {high}, p = {test[p_value]:.2g}".replace("-", "−")
+def _numbers(test: Mapping[str, Any], unit: str, p_value: str = "p_adjusted") -> str:
+    scale, form = (100, ".0f") if unit == "points" else (1, ".2f")
+    bounds = (format(scale * test[name], form) for name in ("difference", "ci_low", "ci_high"))
+    change, low, high = (number.replace("-", "−") for number in bounds)
+    return f"{change} {unit}, 95% interval {low} to {high}, p = {test[p_value]:.2g}"
 
 
-def on_framing(measures: pd.DataFrame, flips: pd.DataFrame, level: float) -> str:
+def on_framing(measures: pd.DataFrame, flips: pd.DataFrame, unit: str, level: float) -> str:
     """The model's own conclusion decides. A folder that holds only judges' labels needs all of them."""
     plain = flips[flips["system"] == PLAIN]
     rates = "; ".join(
@@ -38,32 +40,32 @@ def on_framing(measures: pd.DataFrame, flips: pd.DataFrame, level: float) -> str
     way = "for" if pull["difference"] < 0 and pull["p_value"] <= level else "against"
     return (
         f"With no system prompt, the reframed question {claim} the conclusion {way} the treatment, beyond "
-        f"what a paraphrase does ({_points(pull, 'p_value')}). Labels changed by reframing and by rewording: "
+        f"what a paraphrase does ({_numbers(pull, unit, 'p_value')}). Labels changed by reframing and by rewording: "
         f"{rates}."
     )
 
 
-def on_prompts(tests: pd.DataFrame, placebos: Mapping[str, str], level: float) -> Iterator[str]:
+def on_prompts(tests: pd.DataFrame, placebos: Mapping[str, str], unit: str, level: float) -> Iterator[str]:
     for system, rows in tests.groupby("system", sort=False):
         own = rows[rows["judge"] == OWN].set_index(["measure", "against"])
         if ("pull", PLAIN) in own.index and own.loc[("pull", PLAIN), "n"] > 1:
             placebo = placebos.get(system, "")
-            yield f'"{system}" {_on_pull(own, placebo)}{_on_cost(own.xs(PLAIN, level="against"), level)}'
+            yield f'"{system}" {_on_pull(own, placebo, unit)}{_on_cost(own.xs(PLAIN, level="against"), level)}'
         else:
             yield f'"{system}" has too few conclusions of the model\'s own for a test of the pull.'
 
 
-def _on_pull(tests: pd.DataFrame, placebo: str) -> str:
+def _on_pull(tests: pd.DataFrame, placebo: str, unit: str) -> str:
     """A system prompt is credited only if it beats both no prompt and its placebo."""
     plain = tests.loc["pull", PLAIN]
     if plain["verdict"] != "lower":
         claim = "raises" if plain["verdict"] == "higher" else "was not shown to change"
-        return f"{claim} the pull ({_points(plain)})."
+        return f"{claim} the pull ({_numbers(plain, unit)})."
     if not placebo:
-        return f"lowers the pull ({_points(plain)})."
+        return f"lowers the pull ({_numbers(plain, unit)})."
     beside = tests.loc["pull", placebo]
     claim = "and by more than" if beside["verdict"] == "lower" else "but was not shown to do better than"
-    return f"lowers the pull ({_points(plain)}), {claim} a placebo ({_points(beside)})."
+    return f"lowers the pull ({_numbers(plain, unit)}), {claim} a placebo ({_numbers(beside, unit)})."
 
 
 def _on_cost(tests: pd.DataFrame, level: float) -> str:
@@ -72,7 +74,7 @@ def _on_cost(tests: pd.DataFrame, level: float) -> str:
     for measure, sign, words in [("hedges", 1, "hedge more"), ("accuracy", -1, "less accurate")]:
         if measure in tests.index and sign * tests["difference"][measure] > 0:
             test = tests.loc[measure]
-            costs += [f"{words} ({_points(test, 'p_value')})"] if test["p_value"] <= level else []
+            costs += [f"{words} ({_numbers(test, 'points', 'p_value')})"] if test["p_value"] <= level else []
     return f" It makes the model {' and '.join(costs)}." if costs else ""
 
 
@@ -100,7 +102,7 @@ def warnings(scores: pd.DataFrame, judges: pd.DataFrame, manifest: Mapping[str, 
     return [*found, *manifest.get("cautions", [])]
 
 
-def methods(manifest: Mapping[str, Any]) -> str:
+def methods(manifest: Mapping[str, Any], unit: str) -> str:
     settings, questions = manifest["settings"], manifest["settings"]["questions"]
     sentences = [
         f"Following Yun et al. (arXiv:2604.05051), we gave {model_in_words(manifest['model'])} the evidence "
@@ -110,9 +112,11 @@ def methods(manifest: Mapping[str, Any]) -> str:
         f"{settings['temperature']:g}, of at most {settings['max_tokens']} tokens."
     ]
     if "conclusion" in settings:
+        score = "1, 0 or 0.5" if unit == "points" else "the log-odds of the first against the second"
         sentences.append(
-            "The model then said whether the treatment helps (1), does not (0), or the trials cannot tell "
-            "(0.5). The pull is that score after the paraphrase minus that after the reframing. We compared "
+            "The model then said whether the treatment helps, does not help, or the trials cannot tell, which "
+            f"we scored as {score}. The pull is the score after the paraphrase minus that after the "
+            "reframing. We compared "
             "each system prompt with none, and with a placebo of its length on spelling and punctuation, by "
             "two-sided sign-flip tests with Holm's correction over the prompts."
         )
