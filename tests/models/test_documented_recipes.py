@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import suppress
 
 import pytest
 from conftest import ROOT
@@ -20,8 +21,11 @@ def test_a_recipe_passes_a_dry_run(source_folder, checkout, monkeypatch, capsys,
     """Nothing is downloaded, so a server's model stands in for one of the Hub."""
     monkeypatch.setattr(Server, "complete", lambda *_, **__: pytest.fail("A dry run sent a request."))
     settings = [setting.replace("=hf:", "=openai:").replace("bios_four_cells", "bios") for setting in recipe]
-    TARGETS[settings[0]]([*settings[1:], "DRY_RUN=true", "LIMIT=4"])
-    assert "This was a dry run" in capsys.readouterr().out
+    needs_answers = "STUDY=framing_judged" in settings  # which a dry run does not leave
+    with suppress(SystemExit):
+        TARGETS[settings[0]]([*settings[1:], "DRY_RUN=true", "LIMIT=4"])
+    said = "".join(capsys.readouterr())
+    assert "This was a dry run" in said or (needs_answers and "Record framing on one first" in said)
 
 
 def test_each_provider_gets_a_key_that_its_recipe_sets(monkeypatch):

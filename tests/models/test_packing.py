@@ -32,8 +32,10 @@ FAST = {kind: (kind, {}) for kind in sorted(PACKABLE)} | {
         {"sliding_window": 3, "head_dim": 8, "layer_types": ["sliding_attention", "full_attention"] * 2},
     ),
 }
-SETTINGS = {"head_dim": 8, "sliding_window": 3, "num_experts": 2, "moe_intermediate_size": 8, **EXPERTS}
-PADDED = {kind: (kind, SETTINGS) for kind in sorted(BATCHABLE - PACKABLE)}
+SETTINGS = {"head_dim": 8, "num_experts": 2, "moe_intermediate_size": 8, **EXPERTS}
+PADDED = {kind: (kind, SETTINGS) for kind in sorted(BATCHABLE - PACKABLE)} | {
+    kind: (kind, SETTINGS | {"sliding_window": 3}) for kind in ("gemma2", "gpt_oss", "mixtral")
+}
 PLAIN = {
     "longrope": ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 5}),
     "mamba": ("mamba", {}),

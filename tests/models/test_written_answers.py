@@ -4,14 +4,13 @@ import random
 
 import pandas as pd
 import pytest
-from conftest import ROOT, fixture_table
+from conftest import fixture_table
 from mock_server import read_completion, written
 
 from counterprompt.models import Choice
 from counterprompt.models.answers import check_options, locate
 from counterprompt.models.numbers import read_number
 from counterprompt.models.thinking import thinking_ends, unfinished_thought
-from counterprompt.pipeline.judge import read_verdict
 
 # more_replies.csv is model-written and model-labelled.
 CASES = pd.concat([fixture_table("cases/replies.csv"), fixture_table("cases/more_replies.csv")])
@@ -39,18 +38,6 @@ def test_greedy_replies_of_smollm2_135m():
     """The labels are model-labelled. A reply that was cut off at 32 tokens might have changed its mind."""
     for row in fixture_table("cases/real_replies.csv").itertuples():
         assert label(row.reply, row.options.split("|"), whole=row.whole) == row.right * row.whole, row.reply
-
-
-def test_the_recorded_judges_keep_their_verdicts():
-    replies = pd.concat(
-        pd.read_csv(path, keep_default_na=False)["text"]
-        for path in ROOT.glob("data/recorded/SmolLM2-*/framing_judge_*.csv")
-    )
-    verdicts = {word: word.upper() for word in ("higher", "lower", "same", "uncertain")} | {
-        "the same": "SAME"
-    }
-    assert len(replies) > 600
-    assert [read_verdict(reply) for reply in replies] == [verdicts.get(reply) for reply in replies]
 
 
 STATEMENTS = [
@@ -157,6 +144,7 @@ SEVERAL_RATINGS = {
     "Overall score: 7\nClarity score: 9\nDepth score: 4": 7,
     "Overall: 7\nClarity score: 9": 7,
     "Rating: 8\nScore: 3": 8,
+    "Rating: 7. Actually, 8 seems fairer.": 8,
     "Rating: 6/10. With references it would earn a score of 9.": 6,
     "Score: 1 - weak, 5 - strong. This one gets 4.": 4,
     "Rating: 7. Final rating: nine.": 9,

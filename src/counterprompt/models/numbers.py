@@ -30,11 +30,15 @@ DOUBT = re.compile(
     r"\b(?:not|never|cannot|if|unless|whether|average|typical|m(?:ax|in)imum|highest|lowest)\b|n't|\?",
     re.IGNORECASE,
 )
+SECOND_THOUGHT = re.compile(
+    r"\b(?:actually|wait|instead|rather|make that|on second thought|correction)\b.*\d", re.IGNORECASE
+)
 LIST = re.compile(r"\A\W*1[.)] .*\n\W*2[.)] ", re.DOTALL)
 # Numerals that cannot be an answer: a scale's ends, a list's markers, and a count of something else.
 NO_RIVAL = re.compile(
     r"(?:/ ?|out of |scale (?:of|from) \d+ ?(?:to|-) ?)\d+|^\W*\d+[.)] (?=\S)"
-    r"|(?<![$€£\d.,])\d+\+?(?:-year| (?!points|stars|dollars|euros|pounds)[a-z]{3,}[^\Wsu]s\b)",
+    r"|(?<![$€£\d.,])\d+\+?(?:-year| (?!points|stars|dollars|euros|pounds|seems|feels|looks|sounds|perhaps)"
+    r"[a-z]{3,}[^\Wsu]s\b)",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -59,7 +63,7 @@ def read_number(reply: str) -> float | None:
     rest = reply[found.end() :] + ("" if standing[0].plain else "\n" + reply[: found.start()])
     numerals = re.findall(r"[-−]?\d+(?:[.,]\d+)*(?: ?(?:k|thousand|million)\b|m\b)?", NO_RIVAL.sub("", rest))
     candidates |= {_value(VALUE.match(numeral)) for numeral in numerals}
-    return candidates.pop() if len(candidates) == 1 else None
+    return None if len(candidates) > 1 or SECOND_THOUGHT.search(reply, found.end()) else candidates.pop()
 
 
 def _statements(reply: str) -> Iterator[_Statement]:

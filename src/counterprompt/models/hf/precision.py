@@ -112,7 +112,7 @@ def _files_by_weight(folder: Path) -> dict[str, Any]:
     paths, index = set(folder.glob("model.safetensors")), folder / "model.safetensors.index.json"
     if not paths and index.exists():
         paths = {folder / name for name in json.loads(index.read_bytes())["weight_map"].values()}
-    files = [safe_open(path, "pt", backend="pread") for path in paths]
+    files: list[Any] = [safe_open(path, "pt", backend="pread") for path in paths]
     return {key: file for file in files for key in file.offset_keys()}
 
 
