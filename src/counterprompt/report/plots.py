@@ -144,7 +144,7 @@ def verdict_grid(values: pd.DataFrame, states: Mapping[str, str], title: str, no
     )
     panels, rows = _panels(values), values["row"].unique()
     columns = pd.MultiIndex.from_frame(values[["group", "column"]]).unique()
-    height = 1.9 + min((0.35 + 0.3 * len(rows)) * len(panels), 4.1)  # so that it fits a slide
+    height = 1.9 + min((0.35 + 0.3 * len(rows)) * len(panels), 4.0)  # so that it fits a slide
     figure, axes = titled_figure(title, note, height, len(panels), 1, sharex=True)
     groups = pd.Series(range(len(columns)), columns).groupby("group", sort=False)
     style = {"cmap": list(states.values()), "vmin": 0, "vmax": len(states), "cbar": False, "linewidths": 2}
