@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import InitVar, asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -93,10 +93,6 @@ class Reply:
     reasoning_hash: str | None = None
     raw: Any = field(default=None, compare=False, repr=False)
     reader: int = field(default=READER, compare=False, repr=False)  # of the release that asked for it
-    format: InitVar[int] = 0
-
-    def __post_init__(self, format: int) -> None:
-        object.__setattr__(self, "reader", format or self.reader)
 
     @property
     def answer(self) -> str:
