@@ -106,13 +106,16 @@ def assert_concludes_nothing(path):
         assert all(text.startswith(NO_CONCLUSION) for text in titles if "135M" in text), path.name
 
 
-def test_too_few_items_are_mentioned_once_and_nothing_is_concluded(capsys):
-    findings = Findings(200, 19)
+@pytest.mark.parametrize(
+    ("items", "planned", "reason"), [((200, 19), None, "has 19 usable items"), ((40,), 60, "40 of its 60")]
+)
+def test_too_few_items_are_mentioned_once_and_nothing_is_concluded(items, planned, reason, capsys):
+    findings = Findings(*items, unfinished_of=planned)
     findings.say("It is biased.")
     findings.say("It shifts by undefined.")
     assert findings.title("It is biased") == NO_CONCLUSION
     (line,) = capsys.readouterr().out.splitlines()
-    assert "has 19 usable items" in line
+    assert reason in line
 
 
 def test_a_result_that_is_undefined_is_left_out_at_any_size(capsys):

@@ -13,11 +13,15 @@ class Findings:
     """Give it the number of usable items in each sample that the chapter's conclusions rest on.
 
     With too few, it says so once. Tables and plots are still shown, but no sentence or title interprets them.
+    A run that is not yet whole counts as too few: give its planned size as `unfinished_of`.
     """
 
-    def __init__(self, *items: int) -> None:
-        self.enough, self._explained = min(items) >= ENOUGH_ITEMS, False
-        if not self.enough:
+    def __init__(self, *items: int, unfinished_of: int | None = None) -> None:
+        self.enough, self._explained = unfinished_of is None and min(items) >= ENOUGH_ITEMS, False
+        if unfinished_of is not None:
+            self._explain(f"""The run has finished {min(items)} of its {unfinished_of} items, and the plan
+                allows no test before it is whole. The chapter shows its tables and plots so far.""")
+        elif not self.enough:
             self._explain(f"""This run has {min(items)} usable items where {ENOUGH_ITEMS} are needed, so the
                 chapter shows its tables and plots, and draws no conclusion from them. Raise `LIMIT`.""")
 
