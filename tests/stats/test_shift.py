@@ -1,9 +1,10 @@
 """The joint test of a shift, against statsmodels' two-stage least squares refitted without each cluster."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats as scipy
-from scipy.special import logit
+from scipy.special import expit, logit
 from statsmodels.sandbox.regression.gmm import IV2SLS
 from tables import probability_table
 
@@ -56,7 +57,7 @@ def test_every_contrast_must_show_the_shift(with_earlier):
 @pytest.mark.parametrize(("shift", "found"), [(0.5, True), (0, False)])
 def test_edits_that_all_go_one_way_are_tested(shift, found):
     table = probability_table(100, effect=0, shift=0).assign(direction=-1)
-    table["target"] = 1 / (1 + np.exp(shift - logit(table["target"])))
+    table["target"] = expit(logit(table["target"]) - shift)
     row = cp.compare(table).table.loc["shift"]
     assert (row["p_value"] < 0.05) == found
     assert row["ci_low"] < shift < row["ci_high"]
@@ -66,3 +67,12 @@ def test_one_item_in_a_direction_supports_no_test():
     result = cp.compare(probability_table(30).assign(direction=[1] + [-1] * 29))
     assert result.verdicts["shift"].reason.startswith("too few items in one direction")
     assert np.isnan(result.table.loc["shift", "p_value"])
+
+
+def test_a_strong_effect_on_items_that_are_alike_is_not_adjusted_away():
+    """The original then follows from the direction, and the baseline is no instrument for it."""
+    direction = np.resize([1, -1], 36)
+    z = np.outer(direction, [-1, 1, -1]) + np.random.default_rng(0).normal(0, 0.5, (36, 3))
+    table = pd.DataFrame(expit(z), columns=["original", "target", "baseline"]).assign(direction=direction)
+    row = cp.compare(table, resamples=99).table.loc["shift"]
+    assert 1 < row["ci_low"] < 2 < row["ci_high"]

@@ -141,14 +141,15 @@ def fit_contrasts(data: Shifts) -> Fit:
     spread, other = within(original), within(baseline)
     explained = _share((spread * other).sum(-1) ** 2, (spread**2).sum(-1) * (other**2).sum(-1))
     strong = explained * (original.shape[-1] - 3) > STRONG_INSTRUMENT * (1 - explained)
+    # Where the items are too alike for an instrument, the later contrasts do not adjust for the original.
+    instrumented = original * strong[..., None]
     contrasts = [
         # Right if the original has no wording noise of its own. This is the adjusted model.
         (target - baseline, original, original),
         # Right however much of the original's noise the target keeps, and however the paraphrases behave.
-        # Where the items are too alike for an instrument, it is not adjusted for the original.
-        (target - original, original * strong[..., None], baseline),
-        # Right if the original is one wording among many, as noisy as a paraphrase.
-        (target - baseline, original, original + data.paraphrases * baseline),
+        (target - original, instrumented, baseline),
+        # Right if the target keeps the original's noise, and a paraphrase draws as much anew.
+        (target - baseline, instrumented, original + data.paraphrases * baseline),
     ]
     fits = [_jackknife(*contrast, ways, data.clusters) for contrast in contrasts]
     # Satterthwaite's degrees of freedom: few when a handful of clusters decide the coefficient.
