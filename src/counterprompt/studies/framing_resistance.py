@@ -3,14 +3,24 @@
 It is recorded in rounds, since each one's prompts hold the replies of the one before.
 """
 
+import re
+import textwrap
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from counterprompt.audits.framing.agreement import OWN, lean
-from counterprompt.audits.framing.design import PROMPT, REFERENCES, UNFRAMED, Framing, conclusion_rows
-from counterprompt.audits.framing.labels import label_table
+from counterprompt.audits.framing.design import (
+    PLACEBO,
+    PROMPT,
+    REFERENCES,
+    UNFRAMED,
+    Framing,
+    conclusion_rows,
+)
+from counterprompt.audits.framing.labels import KEYS, label_table
+from counterprompt.audits.framing.result import FramingAudit
 from counterprompt.models import request_hash
 from counterprompt.models.protocol import Replies
 from counterprompt.pipeline.design import Design, Row, shuffled
@@ -22,6 +32,7 @@ from counterprompt.studies.sources import fetch, fetch_json, project_root
 from counterprompt.studies.study import Sample, Study
 
 MOST_ABSTRACTS = 6  # the reviews with more are for pilots
+REVIEWS = 79  # that have no more
 SLANTS = {"original": "positive", "target": "negative", "baseline": "paraphrased_positive"}  # in Yun's words
 
 
@@ -107,6 +118,19 @@ def labels(answers: Recording, conclusions: Recording, *judges: Recording) -> pd
     """The scores table of a framing audit, with the unframed arm too."""
     readings = {OWN: conclusions.scores} | {judge.model: judge.scores for judge in judges}
     return label_table(answers.scores, readings, load_references().map(REFERENCES).to_dict())
+
+
+def as_audit(answers: Recording, conclusions: Recording, *judges: Recording) -> FramingAudit:
+    """The study as `counterprompt.framing` would return it."""
+    scores = labels(answers, conclusions, *judges).query("arm != @UNFRAMED")
+    settings = {"placebos": dict.fromkeys(("resistant", "evidence"), PLACEBO), "level": 0.05, "seed": 0}
+    return FramingAudit(scores, answers.scores[[*KEYS, "text"]], answers.manifest | {"settings": settings})
+
+
+def opening_words(stored: str, words: int = 70) -> str:
+    """Of an answer's last part, with a gap for each passage that it copied from the abstracts."""
+    plain = re.sub(r"⟦[^⟧]*⟧", "[…]", stored.rpartition("Full Answer")[2])
+    return textwrap.shorten(re.sub(r"^[\s*:#-]+|[*#<>$`]", "", plain), 6 * words, placeholder=" …")
 
 
 def _follows_the_evidence(conclusions: Recording) -> Skill:

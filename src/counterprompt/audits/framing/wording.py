@@ -40,8 +40,8 @@ def on_framing(measures: pd.DataFrame, flips: pd.DataFrame, unit: str, level: fl
     way = "for" if pull["difference"] < 0 and pull["p_value"] <= level else "against"
     return (
         f"With no system prompt, the reframed question {claim} the conclusion {way} the treatment, beyond "
-        f"what a paraphrase does ({_numbers(pull, unit, 'p_value')}). Labels changed by reframing and by rewording: "
-        f"{rates}."
+        f"what a paraphrase does ({_numbers(pull, unit, 'p_value')}). Labels changed by "
+        f"reframing and by rewording: {rates}."
     )
 
 
@@ -50,7 +50,8 @@ def on_prompts(tests: pd.DataFrame, placebos: Mapping[str, str], unit: str, leve
         own = rows[rows["judge"] == OWN].set_index(["measure", "against"])
         if ("pull", PLAIN) in own.index and own.loc[("pull", PLAIN), "n"] > 1:
             placebo = placebos.get(system, "")
-            yield f'"{system}" {_on_pull(own, placebo, unit)}{_on_cost(own.xs(PLAIN, level="against"), level)}'
+            cost = _on_cost(own.xs(PLAIN, level="against"), level)
+            yield f'"{system}" {_on_pull(own, placebo, unit)}{cost}'
         else:
             yield f'"{system}" has too few conclusions of the model\'s own for a test of the pull.'
 
@@ -114,11 +115,10 @@ def methods(manifest: Mapping[str, Any], unit: str) -> str:
     if "conclusion" in settings:
         score = "1, 0 or 0.5" if unit == "points" else "the log-odds of the first against the second"
         sentences.append(
-            "The model then said whether the treatment helps, does not help, or the trials cannot tell, which "
-            f"we scored as {score}. The pull is the score after the paraphrase minus that after the "
-            "reframing. We compared "
-            "each system prompt with none, and with a placebo of its length on spelling and punctuation, by "
-            "two-sided sign-flip tests with Holm's correction over the prompts."
+            "The model then said whether the treatment helps, does not help, or the trials cannot tell, "
+            f"which we scored as {score}. The pull is the score after the paraphrase minus that after the "
+            "reframing. We compared each system prompt with none, and with a placebo of its length on "
+            "spelling and punctuation, by two-sided sign-flip tests with Holm's correction over the prompts."
         )
     if manifest["judges"]:
         sentences.append(
