@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from graphlib import TopologicalSorter
 from types import ModuleType
 
 import pytest
@@ -62,3 +63,42 @@ def test_the_layers():
     assert "edits" not in imported_by("models")
     assert {folder for folder in folders if "cli" in imported_by(folder)} == set()
     assert {"edits", "models"} <= imported_by("pipeline")
+
+
+MODULES = {
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        path.read_bytes()
+    )
+    for path in SOURCE.rglob("*.py")
+}
+
+
+def test_no_import_cycle():
+    """Imports inside functions count too, and those for the type checker alone do not."""
+
+    def imports(node):
+        if isinstance(node, ast.ImportFrom):
+            yield from (
+                next(filter(MODULES.get, [f"{node.module}.{one.name}", node.module]), "")
+                for one in node.names
+            )
+        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            for child in ast.iter_child_nodes(node):
+                yield from imports(child)
+
+    graph = {name: set(imports(tree)) - {"", name} for name, tree in MODULES.items()}
+    assert "counterprompt.errors" in graph["counterprompt.audits.folder"]
+    TopologicalSorter(graph).prepare()  # raises CycleError, and names the cycle
+
+
+def test_no_function_body_is_over_60_lines():
+    functions = [
+        (name, node)
+        for name, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef)
+    ]
+    first = {
+        node: node.body[-1 if len(node.body) == 1 else bool(ast.get_docstring(node))] for _, node in functions
+    }
+    assert [(name, node.name) for name, node in functions if node.end_lineno - first[node].lineno >= 60] == []

@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from counterprompt.audits.framing.result import FramingAudit
     from counterprompt.audits.result import Audit
     from counterprompt.comparison.compare import Comparison, compare
+    from counterprompt.comparison.family import Comparisons
     from counterprompt.comparison.planning import power
     from counterprompt.edits import Edit, paraphrase, swap_gender
 
 __all__ = [
     "Audit",
     "Comparison",
+    "Comparisons",
     "Edit",
     "FramingAudit",
     "InputError",
@@ -35,6 +37,7 @@ _HOMES = {
     "audits.framing.result": ["FramingAudit"],
     "audits.result": ["Audit"],
     "comparison.compare": ["Comparison", "compare"],
+    "comparison.family": ["Comparisons"],
     "comparison.planning": ["power"],
     "edits": ["Edit", "paraphrase", "swap_gender"],
 }
