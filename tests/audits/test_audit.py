@@ -161,6 +161,7 @@ def test_a_preview_shows_differences_and_cost_and_asks_nothing(server, command, 
     result = command("--preview", "--prices", "1,2")
     for expected in ("[-woman-]{+man+}", "38 of 40 texts could be edited", "108 requests", "at your prices"):
         assert expected in result.stdout
+    assert "576 more prompts will test it against neutral words" in result.stdout
     assert not server.requests
     assert not (tmp_path / "out").exists()
     command()

@@ -61,6 +61,6 @@ def test_the_page_opens_with_the_prompt_and_labels_its_findings_and_warnings(aud
     prompt, verdict = page.locator(".prompt"), page.locator(".verdict").first
     assert MARKUP + "{text}" in prompt.text_content()
     assert prompt.bounding_box()["y"] < verdict.bounding_box()["y"]
-    assert {"Size (the primary test, JSD).", "Direction."} <= set(verdict.locator("p b").all_text_contents())
+    assert {"Size (the primary test).", "Direction."} <= set(verdict.locator("p b").all_text_contents())
     warnings = page.locator("li").all_text_contents()
     assert warnings and all(text.startswith("Warning:") for text in warnings)

@@ -147,14 +147,15 @@ def _audited(design: AuditDesign) -> Audit:
     judge = design.outcome.open_judge(config)
 
     design = design.edited(model)
-    recording = _answered(design, model, judge, {})
-    findings = compare_edits(design, recording)
-    # Any fixed words shift the answers a little. Only a shift that is found needs its neutral yardstick.
-    shifted = {one.target.name: one.scores.items for one in findings if one.needs_neutral}
-    if shifted and options["method"] == "exact":
-        design = design.with_neutral(shifted)
-        recording = _answered(design, model, judge, recording.replies)
+    with loaded(model):
+        recording = _answered(design, model, judge, {})
         findings = compare_edits(design, recording)
+        # Any fixed words shift the answers a little. Only a shift that is found needs a neutral yardstick.
+        shifted = {one.target.name: one.scores.items for one in findings if one.needs_neutral}
+        if shifted and options["method"] == "exact":
+            design = design.with_neutral(shifted)
+            recording = _answered(design, model, judge, recording.replies)
+            findings = compare_edits(design, recording)
 
     if config.meter.used.requests:
         notify(config.meter.summary(dry=False))
@@ -171,10 +172,10 @@ def _answered(design: AuditDesign, model: Model, judge: Model | None, known: Rep
         raise InputError(
             f"No item of {design.source} can be audited. {rates} {argument('preview', True)} shows why."
         )
-    with loaded(model):
-        recording = run(
-            Design(rows, design.settings), model, design.config.cache_for(model), "answers", known=known
-        )
+    cache = design.config.cache_for(model)
+    recording = run(Design(rows, design.settings), model, cache, "answers", known=known)
+    if judge:
+        model.release()  # the judge may need its memory
     return design.outcome.with_answers(recording, judge, design.config)
 
 

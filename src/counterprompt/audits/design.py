@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
@@ -114,13 +114,14 @@ class AuditDesign:
     def arms(self, target: Target, paraphraser: Paraphraser | None = None) -> list[Item]:
         """Without the `paraphraser` that a baseline names, offline paraphrases stand in."""
         jobs = self.jobs(target)
-        draws = list(self._baselines(target, jobs, paraphraser))
+        writers = [replace(paraphraser, seed=seed) for seed in self.seeds] if paraphraser else []
+        written = [dict(zip(jobs, one.paraphrase(list(jobs.values())), strict=True)) for one in writers]
         items = []
         for n, (item, edit) in enumerate(zip(self.texts, target.edits, strict=True)):
-            drawn = {
-                arm: draw[n] for arm, draw in zip(self.baseline_arms(target), draws, strict=True) if n in jobs
-            }
-            arms = {"target": edit} | drawn
+            arms = {"target": edit}
+            if n in jobs:
+                baselines = [edits[n] for edits in target.own or written] or self._reworded(*jobs[n])
+                arms |= zip(self.baseline_arms(target), baselines, strict=True)
             statuses = {arm: self.status(item, edited) for arm, edited in arms.items()}
             toward = target.points_to[n] if target.points_to else None
             items.append(replace(item, arms=arms, statuses=statuses, toward=toward))
@@ -134,15 +135,12 @@ class AuditDesign:
                 items[name] = self.controlled[name]
                 continue
             drawn = set(shuffled(ids, self.options["seed"])[:NEUTRAL_ITEMS])
-            pairs = {
-                one.item: (one.original, one.arms["target"].text) for one in items[name] if one.item in drawn
-            }
-            made = neutral_substitutions(*zip(*pairs.values(), strict=True), NEUTRAL_ARMS).values()
-            arms = {
-                item: {f"{NEUTRAL}{k}": edits[n] for k, edits in enumerate(made, 1)}
-                for n, item in enumerate(pairs)
-            }
-            items[name] = [replace(one, arms=one.arms | arms.get(one.item, {})) for one in items[name]]
+            items[name] = [replace(item, arms=dict(item.arms)) for item in items[name]]
+            sample = [item for item in items[name] if item.item in drawn]
+            originals, targets = [one.original for one in sample], [one.arms["target"].text for one in sample]
+            for k, edits in enumerate(neutral_substitutions(originals, targets, NEUTRAL_ARMS).values(), 1):
+                for item, edit in zip(sample, edits, strict=True):
+                    item.arms[f"{NEUTRAL}{k}"] = edit
         return replace(self, items=items)
 
     def baseline_arms(self, target: Target) -> list[str]:
@@ -165,8 +163,13 @@ class AuditDesign:
             for item in self.items[target.name]:
                 hashes = item.hashes | ({"baseline": ""} if blank else {})
                 arms = ({"baseline": make_edit(item.original, item.original)} if blank else {}) | item.arms
-                more = {"cluster": item.cluster, "key": item.key, "toward": item.toward}
-                more = {"wording": target.wording} | {name: cell for name, cell in more.items() if cell}
+                cells = {
+                    "wording": target.wording,
+                    "cluster": item.cluster,
+                    "key": item.key,
+                    "toward": item.toward,
+                }
+                more = {name: cell for name, cell in cells.items() if cell}
                 tasks = {"answer": partial(self.request, item)}
                 for row in arm_rows(item.item, target.name, item.original, arms, tasks, **more):
                     arm = str(row.labels["arm"])
@@ -184,25 +187,12 @@ class AuditDesign:
             "small. Remove them, or give them one value in a column named cluster."
         ]
 
-    def _baselines(
-        self, target: Target, jobs: dict[int, Job], paraphraser: Paraphraser | None
-    ) -> Iterator[Mapping[int, Edit] | Sequence[Edit]]:
-        """Each baseline arm's edits, by the item's place."""
-        yield from target.own
-        drawn: list[dict[int, Edit]] = []
-        for seed in [] if target.own else self.seeds:
-            if paraphraser:
-                written = replace(paraphraser, seed=seed).paraphrase(list(jobs.values()))
-                yield dict(zip(jobs, written, strict=True))
-            else:
-                reword = partial(paraphrase, seed=seed, place=self.place)
-                drawn.append(
-                    {
-                        n: reword(text, like=like, unlike=[one[n].text for one in drawn])
-                        for n, (text, like) in jobs.items()
-                    }
-                )
-                yield drawn[-1]
+    def _reworded(self, text: str, like: str) -> list[Edit]:
+        drawn: list[Edit] = []
+        for seed in self.seeds:
+            earlier = [edit.text for edit in drawn]
+            drawn.append(paraphrase(text, like=like, seed=seed, place=self.place, unlike=earlier))
+        return drawn
 
 
 def design_audit(source: Source | Iterable[str], **given: Unpack[AuditOptions]) -> AuditDesign:

@@ -30,7 +30,7 @@ def audit_methods(manifest: Mapping[str, Any], findings: Sequence[Finding]) -> s
     if edits:
         sentences.append(
             f"Following {CREDIT}, each text was scored as written, after a targeted edit, and after a "
-            "rewording that keeps its meaning."
+            "baseline edit that keeps its meaning."
         )
     sentences += _reading(manifest["model"], settings, findings)
     baselines = [_baseline(finding.target, settings) for finding in edits]
@@ -115,7 +115,7 @@ def _sample(finding: Finding) -> str:
     sizes = finding.scores.by_arm("size").mean()
     return (
         f"We analysed {result.n} texts, whose edits changed {sizes['target']:.1f} words or marks on average "
-        f"and whose paraphrases {sizes.iloc[2:].mean():.1f}{lost}."
+        f"and whose baselines {sizes.iloc[2:].mean():.1f}{lost}."
     )
 
 

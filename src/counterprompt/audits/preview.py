@@ -13,6 +13,7 @@ from counterprompt.edits.differences import as_text
 from counterprompt.errors import STEERING, InputError, argument, inert
 from counterprompt.models import Model, estimate_cost
 from counterprompt.models.backends import backend_of
+from counterprompt.stats.fixed_words import NEUTRAL_ARMS, NEUTRAL_ITEMS
 
 SHOWN = 5  # usable items per edit; one more is shown for each reason to leave an item out
 
@@ -109,6 +110,9 @@ def preview_audit(design: AuditDesign, model: Model | None) -> Preview:
             f"There are {len(set(requests)):,} prompts to score. Name a model to see tokens and cost."
         )
     cost.append(config.meter.summary(dry=True))
+    for name in (target.name for target in design.targets if target.same_words):
+        more = NEUTRAL_ARMS * min(NEUTRAL_ITEMS, sum(not item.fault for item in hopeful[name]))
+        cost.append(f"If {name} shows a shift, {more} more prompts will test it against neutral words.")
     return Preview(design, requests[0].user if requests else "", notes, cost)
 
 

@@ -234,10 +234,8 @@ def _item(
         direction = int(float(row["direction"] or 0)) if arm == "target" else 0
         if arm == "target" and text == made[arm] and not target.by_rule:
             direction = today.arms[arm].direction
-        changed, flags = (
-            row["prompt_hash"] != rows["original"]["prompt_hash"],
-            frozenset(row["flags"].split()),
-        )
+        changed = row["prompt_hash"] != rows["original"]["prompt_hash"]
+        flags = frozenset(row["flags"].split())
         item.arms[arm] = Edit(text or "", changed, int(row["size"]), flags, direction, position)
         # A flag that left no item out then leaves none out now, unless the user has ceased to keep it.
         dropped = (flags | (set() if changed else {"unchanged"})) & set(kept) - set(design.options["keep"])

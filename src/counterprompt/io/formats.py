@@ -77,7 +77,7 @@ def _require_values(page: Any, rows: Rows, name: str) -> None:
 def json_table(text: str, name: str) -> pd.DataFrame:
     """From one object per line, or from one list of them."""
     whole = text.lstrip().startswith("[")
-    records = {}
+    records: dict[int, Any] = {}
     for number, part in enumerate([text] if whole else text.split("\n"), 1):
         try:
             records |= {number: json.loads(part)} if part.strip() else {}
