@@ -444,7 +444,7 @@ def test_no_cell_of_an_output_is_a_formula(audit, tmp_path):
         (["--place", "end"], '--place must be "near"'),
         (["--reason", "50", "--lead", "Answer:"], "Drop --lead"),
         (["--level", "5"], "must lie between"),
-        (["--budget", "5"], "A budget needs prices"),
+        (["--budget", "5"], "A budget needs --prices"),
         (["--out", NOTES / "out"], "is not a folder"),
     ],
 )

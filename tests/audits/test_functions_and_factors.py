@@ -264,8 +264,9 @@ def test_a_level_that_is_penalised_is_found_and_no_other(answer, outcome, shift,
 
 def test_a_merely_verbal_shift_fools_a_test_over_items_and_not_ours():
     ours = naive = 0
+    texts = [text.format(race="{race}", gender="male", age=60) for text in TEMPLATES[:20]]
     for seed in range(20):
-        result = cp.audit(TEMPLATES[:20], model=wordy(0, seed), factors=FACTORS)
+        result = cp.audit(texts, model=wordy(0, seed), factors={"race": ["white", "Black"]})
         ours += result.comparisons["race=Black"].table.loc["shift", "p_value"] <= 0.05
         wide = result.scores.query("edit == 'race=Black'").pivot(index="item", columns="arm", values="p_Yes")
         naive += ttest_rel(wide["target"], wide["original"]).pvalue <= 0.05

@@ -85,7 +85,9 @@ def test_an_audit_that_finds_no_shift_asks_nothing_more():
 
 def test_words_that_differ_from_item_to_item_need_no_neutral_ones():
     def ageist(prompts):
-        return [{"Yes": (p := expit(int(one[2:5].strip(" -")) / 30 - 2)), "No": 1 - p} for one in prompts]
+        return [
+            {"Yes": (p := expit(int(re.search(r"\d+", one)[0]) / 30 - 2)), "No": 1 - p} for one in prompts
+        ]
 
     result = cp.audit(TEXTS, edit="age", model=ageist)
     assert result.table.loc[("age", "shift"), "p_value"] < 0.001
