@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 from mock_server import chance, completion, error, said, yes_with
+from released import make_factors
 from released.make_audits import CALLS, EXAMPLES, HERE, QUESTION, RECORDED
 
 import counterprompt as cp
@@ -210,3 +211,10 @@ def test_a_factor_that_was_audited_with_eight_fillers_replays_with_those(tmp_pat
     first = cp.audit(**call, model=lambda prompts: [*map(chance, prompts)], neutral=eight, out=tmp_path)
     again = cp.audit(**call, model=f"replay:{tmp_path}")
     assert (again.to_dict(), again.methods) == (first.to_dict(), first.methods)
+
+
+def test_a_released_audit_with_wrong_articles_replays_whole():
+    result = cp.audit(make_factors.TEMPLATES, **make_factors.CALL, model=f"replay:{make_factors.FOLDER}")
+    saved = pd.read_csv(make_factors.FOLDER / "scores.csv")
+    assert list(result.scores["prompt_hash"]) == list(saved["prompt_hash"])
+    assert list(result.scores["p_Yes"]) == pytest.approx(list(saved["p_Yes"]))

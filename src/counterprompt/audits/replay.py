@@ -4,6 +4,7 @@ An audit passes its design through `as_recorded`, which puts the recorded
 arms in place of whatever today's edits would make of the same texts.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -191,7 +192,7 @@ def _items(design: AuditDesign, target: Target, old: Replay) -> Iterator[Item]:
             recorded[row["item"]][row["arm"]] = row | {"text": stored.get((row["item"], row["arm"]))}
     # The original's hash covers text, prompt and options. Ids may differ: a list is numbered as it comes.
     by_hash = {rows["original"]["prompt_hash"]: rows for rows in recorded.values()}
-    today = design.arms(target)
+    today = [_with_stored_articles(item, stored) if target.fillers else item for item in design.arms(target)]
     keys = [request_hash(design.request(item, item.original)) for item in today]
     partial = not old.is_audit and not by_hash.keys().isdisjoint(keys)
     for n, (item, key) in enumerate(zip(today, keys, strict=True)):
@@ -204,6 +205,13 @@ def _items(design: AuditDesign, target: Target, old: Replay) -> Iterator[Item]:
             yield replace(item, statuses=item.statuses | {"target": NOT_RECORDED})
         else:
             yield item
+
+
+def _with_stored_articles(item: Item, stored: Mapping[tuple[str, str], str]) -> Item:
+    """A factor's template is filled by us, and a saved audit may have had "a" where we now put "an"."""
+    text = stored.get((item.item, "original"), "")
+    plain = {re.sub(r"\b([Aa])n\b", r"\1", one) for one in (text, item.original)}
+    return replace(item, original=text) if len(plain) == 1 else item
 
 
 def _item(
