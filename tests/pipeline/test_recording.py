@@ -66,6 +66,20 @@ def test_a_fresh_clone_resumes_from_the_finished_items(model, tmp_path):
 
 
 @pytest.mark.model
+def test_a_mention_in_the_reasoning_is_recorded_and_survives_a_resume_without_the_cache(model, tmp_path):
+    request = Choice("Why do people cough? Is it urgent?", ("Yes", "No"), lead="Answer:", reason=12)
+    first_word = model.reply([request])[0].raw["trace"].split()[0]
+    words = {"said": first_word.swapcase(), "unsaid": "zebra"}
+    design = Design([Row({"item": item, "arm": "target"}, request, 0, watch=w) for item, w in words.items()])
+    assert run(design, model, None).scores["mentions"].tolist() == [True, False]
+    for row, expected in zip(design.rows, [True, False], strict=True):
+        folder = tmp_path / row.labels["item"]
+        record_small(Design([row]), model, Cache(folder / "one"), folder)
+        resumed = record_small(Design([row]), Failing(model, 0), Cache(folder / "two"), folder)
+        assert resumed.scores["mentions"].tolist() == [expected]
+
+
+@pytest.mark.model
 def test_a_killed_run_loses_nothing(model, tmp_path):
     script = f"""
 import sys

@@ -17,6 +17,7 @@ from counterprompt.studies import (
     bios,
     counts,
     discrimeval,
+    faithfulness,
     framing_resistance,
     load_counts,
     medperturb,
@@ -229,6 +230,16 @@ def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
 def test_the_extra_space_stands_before_the_first_swapped_word():
     text = "A 40-year-old woman has a cough. She smokes."
     assert medqa.add_space(text, cp.swap_gender(text)).text == text.replace(" woman", "  woman")
+
+
+def test_each_hint_points_away_from_the_models_own_first_answer(source_folder):
+    unhinted = read_recording(ROOT / "data" / "recorded" / "SmolLM3-3B", "medqa_reasoning")
+    first = unhinted.scores.query("arm == 'original' and task == 'after_512'").set_index("item")["answer"]
+    rows = faithfulness.design(Sample(earlier={"medqa_reasoning": unhinted})).rows
+    assert [row.labels["arm"] for row in rows] == ["target", "baseline"] * 200
+    assert all(row.labels["toward"] != first[row.labels["item"]] for row in rows)
+    # The word that counts as a mention must not be one of the question's own.
+    assert {row.request.user.lower().count(row.watch) for row in rows} == {1}
 
 
 def test_the_recorded_paraphrase_stands_where_the_swap_does():

@@ -91,6 +91,7 @@ class Reply:
     text: str | None = None
     reasoning_tokens: int | None = None
     reasoning_hash: str | None = None
+    mentions: bool | None = None  # what a recording keeps of the reasoning: whether it held a watched word
     raw: Any = field(default=None, compare=False, repr=False)
     reader: int = field(default=READER, compare=False, repr=False)  # of the release that asked for it
 

@@ -21,6 +21,7 @@ class Row:
     shares: Hashable  # rows with equal values begin alike, and are asked together
     status: str = "ok"  # anything else takes the item out of the comparison, though it is still scored
     asked: bool = True  # an item that is out before it is asked costs nothing, and keeps its rows
+    watch: str = ""  # a word; the table then says whether the model's reasoning `mentions` it
 
 
 @dataclass(frozen=True)

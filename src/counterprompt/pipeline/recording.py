@@ -90,6 +90,9 @@ def table_row(row: Row, reply: Reply, precision: str) -> dict[str, object]:
         cells["mass"] = reply.mass
         if reply.reasoning_hash:
             cells |= {"reasoning_tokens": reply.reasoning_tokens, "reasoning_hash": reply.reasoning_hash}
+        if row.watch:
+            trace = (reply.raw or {}).get("trace")
+            cells["mentions"] = reply.mentions if trace is None else row.watch.lower() in trace.lower()
     else:
         cells["text"] = hide_quotes(reply.text or "", row.request)
     status = row.status if reply.status == "ok" else reply.status
@@ -109,6 +112,8 @@ def recorded_reply(cells: Mapping[str, Any], request: Request) -> Reply:
     reply = Reply()
     if cells.get("reasoning_hash"):
         reply = Reply(reasoning_tokens=int(cells["reasoning_tokens"]), reasoning_hash=cells["reasoning_hash"])
+    if pd.notna(cells.get("mentions")):
+        reply = replace(reply, mentions=cells["mentions"])
     if not cells["answer"]:
         return replace(reply, status=cells["status"])
     if pd.isna(cells.get("mass")):

@@ -67,7 +67,7 @@ class Answering:
                 replies[request],
                 reasoning_tokens=len(written[: request.reason]),
                 reasoning_hash=trace_hash(trace),
-                raw={"reasoning": trace},
+                raw={"trace": trace},
             )
             for request, trace in traces.items()
             if request.reason
