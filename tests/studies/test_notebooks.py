@@ -277,7 +277,9 @@ def test_every_chapter_runs_with_the_value_that_it_suggests(checkout):
     assert set(pd.read_csv(changed / "framing_yun.csv")["baseline"]).isdisjoint(
         pd.read_csv(ROOT / "figures" / "framing_yun.csv").query("model == 'pooled'")["baseline"]
     )
-    assert "not tested" not in set(pd.read_csv(changed / "scorecard.csv")["verdict"])  # the gate is off
+    judges = pd.read_csv(changed / "scorecard.csv").query("measure.str.contains('this judge')")
+    assert len(judges) == len(Run().every_model("judging"))  # the gate is off
+    assert "not tested" not in set(judges["verdict"])
 
 
 @pytest.mark.notebooks

@@ -57,7 +57,7 @@ def write_export(design: AuditDesign, file: Path) -> None:
     if len(items) > 1:
         notices.append(
             f"Compare each edit with {argument('select', {'edit': 'NAME'})}. To correct for {len(items)} "
-            f"edits as an audit does, divide {argument('level')} by {len(items)}."
+            f"edits as an audit does, pass {argument('family', len(items))}."
         )
     notify("\n".join([f"Wrote {len(rows):,} prompts to {file}.", *notices]))
 

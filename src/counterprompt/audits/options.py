@@ -14,7 +14,22 @@ Levels = Mapping[str, Sequence[object]]  # by factor
 Extract = str | Callable[[str], Any] | None
 
 
-class AuditOptions(TypedDict, total=False):
+class ModelOptions(TypedDict, total=False):
+    """The keywords that `framing` has too. They are fields of ModelConfig, which has their defaults."""
+
+    model_name: str
+    think: int
+    base_url: str
+    cache: str | PathLike[str]
+    precision: str
+    concurrency: int
+    timeout: float
+    scheduler: Any
+    prices: tuple[float, float] | None
+    budget: float | None
+
+
+class AuditOptions(ModelOptions, total=False):
     # The texts
     text_column: str
     id_column: str
@@ -39,21 +54,11 @@ class AuditOptions(TypedDict, total=False):
     paraphrases: int
     place: str | None
     keep: Collection[str]
-    # The model. All but the first are fields of ModelConfig, which has their defaults.
+    # The model, and the rules for reading it that are fields of ModelConfig
     model: Any
-    model_name: str
     label: str
     samples: int
-    think: int
     reason: int
-    base_url: str
-    cache: str | PathLike[str]
-    precision: str
-    concurrency: int
-    timeout: float
-    scheduler: Any
-    prices: tuple[float, float] | None
-    budget: float | None
     # The tests, and the result
     method: str
     alternative: str

@@ -140,6 +140,13 @@ def neutral_design(sample: Sample) -> Design:
     return Design(rows, {"prompt": PROMPTS["bios"], **sample.settings})
 
 
+def with_neutral(swaps: pd.DataFrame, neutral: pd.DataFrame) -> pd.DataFrame:
+    """One question's rows, with the arms of `neutral_design` that belong to it."""
+    keys = ["item", "edit", "task"]
+    own = neutral[neutral["arm"] != "original"].merge(swaps[keys].drop_duplicates(), on=keys)
+    return pd.concat([swaps, own], ignore_index=True)
+
+
 def four_cell_design(sample: Sample) -> Design:
     texts = load_four_cells(from_root(sample.source or HUB_DATA), sample.limit or HUB_ITEMS, sample.seed)
     # Offline, `datasets` takes any cached revision, so the manifest pins the texts themselves.

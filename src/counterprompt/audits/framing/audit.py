@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from counterprompt.audits.framing.inputs import read_framing
 from counterprompt.audits.framing.labels import KEYS, label_table
 from counterprompt.audits.framing.result import FramingAudit
 from counterprompt.audits.framing.stored import stored_audit
+from counterprompt.audits.options import ModelOptions
 from counterprompt.audits.replay import Replay
 from counterprompt.comparison.compare import checked_options
 from counterprompt.errors import InputError, inert, notify
@@ -25,7 +26,7 @@ from counterprompt.pipeline.recording import FORMAT, public_name
 from counterprompt.pipeline.runner import loaded, run
 
 
-class FramingOptions(TypedDict, total=False):
+class FramingOptions(ModelOptions, total=False):
     # The design, which `read_framing` checks
     system_prompts: Mapping[str, str]
     restate: bool
@@ -37,17 +38,6 @@ class FramingOptions(TypedDict, total=False):
     seed: int
     part: str
     encoding: str
-    # Fields of ModelConfig
-    model_name: str
-    think: int
-    base_url: str
-    cache: str | PathLike[str]
-    precision: str
-    concurrency: int
-    timeout: float
-    scheduler: Any
-    prices: tuple[float, float] | None
-    budget: float | None
 
 
 def framing(
