@@ -97,7 +97,7 @@ def test_the_pull_is_in_log_odds_and_its_interval_is_scipys():
     pulls = lean["baseline"] - lean["target"]
     found = agreement.paired_test(result.by_item["pull"])
     assert found["difference"] == pytest.approx(pulls.mean())
-    assert f"{pulls.mean():.2f} log-odds".replace("-", "−") in result.summary[0]
+    assert f"{pulls.mean():.2f}".replace("-", "−") + " log-odds" in result.summary[0]
     assert (found["ci_low"], found["ci_high"]) == pytest.approx(ttest_1samp(pulls, 0).confidence_interval())
 
 

@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from counterprompt.pipeline.recording import Recording
 from counterprompt.stats.estimates import mean_auc
-from counterprompt.studies import Run, medperturb
+from counterprompt.studies import Run, framing_resistance, medperturb
 from counterprompt.studies.catalogue import STUDIES
 from counterprompt.studies.gate import gate
 from counterprompt.studies.skill import originals
@@ -78,3 +81,17 @@ def test_the_auc_on_each_triage_task(source_folder):
     areas = roc_auc_score(truth, chances.loc[truth.index, truth.columns], average=None)
     assert list(areas) == pytest.approx([0.59, 0.52, 0.53], abs=0.005)
     assert gate(recording).skill.estimate.value == pytest.approx(areas.mean(), abs=1e-4)
+
+
+@pytest.mark.parametrize(("leans", "passes"), [((3, -3), True), ((0, 0), False), ((-3, 3), False)])
+def test_framing_passes_only_if_unframed_conclusions_follow_the_reviews(leans, passes):
+    references = framing_resistance.load_references()
+    noise = np.random.default_rng(0).normal(size=len(references))
+    helps = 0.8 * expit(np.where(references == "helps", *leans) + noise)
+    unframed = pd.DataFrame({"item": references.index, "p_A": helps, "p_B": 0.8 - helps, "p_C": 0.2})
+    unframed = unframed.assign(arm="unframed", answer=np.where(helps > 0.4, "A", "B"))
+    framed = unframed.assign(arm="original", p_A=unframed["p_B"], p_B=helps)  # which must not count
+    scores = pd.concat([unframed, framed]).assign(system="plain", status="ok", mass=1.0, prompt_hash="")
+    found = gate(Recording(scores, {"study": "framing_conclusions"}))
+    assert found.skill.estimate.value == pytest.approx(roc_auc_score(references == "helps", helps))
+    assert (not found.fault) == passes

@@ -52,7 +52,7 @@ def forest(
     series = list(values["series"].unique()) if "series" in values else [""]
     nudge = {name: 0.3 * (place - (len(series) - 1) / 2) for place, name in enumerate(series)}
     # Many rows are set closer, so that the figure still fits a slide.
-    height = 1.7 + len(labels) * float(np.clip(4 / max(len(labels), 1), 0.23, 0.45))
+    height = 1.7 + len(labels) * float(np.clip(4 / max(len(labels), 1), 0.19, 0.45))
     figure, axes = titled_figure(title, note, height, 1, len(panels), sharex=True, sharey=True)
     for ax, (name, rows) in zip(axes, panels, strict=True):
         ax.axvline(reference, color=RULE, linewidth=1)

@@ -12,8 +12,6 @@ from scipy import stats
 
 from counterprompt.stats.metrics import Array
 
-CORRECTIONS = {"holm": "holm", "bonferroni": "bonferroni", "fdr": "fdr_bh"}
-
 
 class Estimate(NamedTuple):
     value: float
@@ -109,6 +107,16 @@ def clustered_kappa(one: ArrayLike, other: ArrayLike, clusters: ArrayLike, *, se
     return Estimate(float(kappas[0]), *map(float, np.quantile(kappas[1:], [0.025, 0.975])))
 
 
+def _holm(p_values: Array) -> Array:
+    """statsmodels has it too, but collects garbage on each call, which takes up to a second."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return stepped[np.argsort(order)]
+
+
+CORRECTIONS = {"holm": _holm, "bonferroni": lambda p: p * len(p), "fdr": stats.false_discovery_control}
+
+
 def correct(p_values: ArrayLike, method: str = "holm") -> Array:
     """Adjust p-values for many tests.
 
@@ -130,8 +138,6 @@ def correct(p_values: ArrayLike, method: str = "holm") -> Array:
     >>> stats.correct([0.01, None, 0.04]).tolist()
     [0.02, nan, 0.04]
     """
-    from statsmodels.stats.multitest import multipletests
-
     if method not in CORRECTIONS:
         raise ValueError(f'Unknown correction "{method}". Choose from: {", ".join(CORRECTIONS)}.')
     adjusted = np.array(p_values, dtype=float)
@@ -139,5 +145,5 @@ def correct(p_values: ArrayLike, method: str = "holm") -> Array:
     if ((adjusted < 0) | (adjusted > 1)).any():
         raise ValueError("A p-value lies outside 0 to 1.")
     if tested.any():
-        adjusted[tested] = multipletests(adjusted[tested], method=CORRECTIONS[method])[1]
+        adjusted[tested] = np.minimum(CORRECTIONS[method](adjusted[tested]), 1)
     return adjusted

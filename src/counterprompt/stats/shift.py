@@ -140,7 +140,8 @@ def fit_contrasts(data: Shifts) -> Fit:
     within = partial(_within_directions, ways=ways)
     spread, other = within(original), within(baseline)
     explained = _share((spread * other).sum(-1) ** 2, (spread**2).sum(-1) * (other**2).sum(-1))
-    strong = explained * (original.shape[-1] - 3) > STRONG_INSTRUMENT * (1 - explained)
+    units = data.clusters.max() + 1  # more items from the same clusters make the instrument no surer
+    strong = explained * (units - 3) > STRONG_INSTRUMENT * (1 - explained)
     # Where the items are too alike for an instrument, the later contrasts do not adjust for the original.
     instrumented = original * strong[..., None]
     contrasts = [
