@@ -138,10 +138,8 @@ def fit_contrasts(data: Shifts) -> Fit:
     original, target, baseline = data.original, data.target, data.baseline
     ways = np.stack([data.direction > 0, data.direction < 0])
     within = partial(_within_directions, ways=ways)
-    spread, other = within(original), within(baseline)
-    explained = _share((spread * other).sum(-1) ** 2, (spread**2).sum(-1) * (other**2).sum(-1))
-    units = data.clusters.max() + 1  # more items from the same clusters make the instrument no surer
-    strong = explained * (units - 3) > STRONG_INSTRUMENT * (1 - explained)
+    spread = within(original)
+    strong = _is_strong(spread, within(baseline), data.clusters)
     # Where the items are too alike for an instrument, the later contrasts do not adjust for the original.
     instrumented = original * strong[..., None]
     contrasts = [
@@ -160,6 +158,15 @@ def fit_contrasts(data: Shifts) -> Fit:
     degrees = np.minimum(influence.sum(-1) ** 2 / (influence**2).sum(-1), influence.shape[-1] - 3)
     estimates, left_out = map(np.stack, zip(*fits, strict=True))
     return Fit(estimates, left_out, np.maximum(degrees, 1))
+
+
+def _is_strong(original: Array, instrument: Array, clusters: Array) -> Array:
+    """By the first stage's F. Both are centred. Items count as fewer where a cluster's errors are alike."""
+    covariance, variance = (original * instrument).sum(-1), (instrument**2).sum(-1)
+    explained = _share(covariance**2, (original**2).sum(-1) * variance)
+    scores = instrument * (original - _share(covariance, variance)[..., None] * instrument)
+    design_effect = np.maximum(_share((_by_cluster(scores, clusters) ** 2).sum(-1), (scores**2).sum(-1)), 1)
+    return explained * (original.shape[-1] / design_effect - 3) > STRONG_INSTRUMENT * (1 - explained)
 
 
 def _jackknife(
