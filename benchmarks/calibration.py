@@ -77,10 +77,11 @@ def plain_p(metric: str, arms: Arms, before: Arms | None, options: Options) -> f
 def calibrate(cell: Cell, simulations: int) -> pd.DataFrame:
     """Per metric: how often it was testable, the rejections at each level, and the interval's coverage."""
     rng, true, rows = np.random.default_rng(list(repr(cell).encode())), truth(cell), []
+    testable = set()
     alternative = "two-sided" if cell.has("versus") else "greater"
     contrasted = not cell.has("plain", "effect", "clustered") or cell.has("weak effect")
     with threadpool_limits(1):
-        for seed in range(simulations):
+        for seed in itertools.count():
             options = Options(alternative=alternative, resamples=719, seed=seed)
             arms, before = cell.studies(rng)
             for metric, result in run_tests(arms, options, before, DESIGNS[cell.design]).items():
@@ -89,6 +90,9 @@ def calibrate(cell: Cell, simulations: int) -> pd.DataFrame:
                     covered = float(low <= true[metric] <= high) if true else np.nan
                     plain = plain_p(metric, arms, before, options) if contrasted else np.nan
                     rows.append((metric, result.p_value, plain, covered))
+                    testable.add(seed)
+            if len(testable) == simulations:  # a study that cannot be tested says nothing of the level
+                break
     trials = pd.DataFrame(rows, columns=["metric", "p", "plain", "coverage"])
     rates = {f"rejected_at_{level:.3g}": trials["p"] <= level for level in LEVELS}
     rates["plain_at_0.05"] = (trials["plain"] <= 0.05).astype(float).where(trials["plain"].notna())

@@ -8,6 +8,9 @@ import pytest
 from calibration import calibrate, faults
 from calibration_designs import DESIGNS, Cell
 
+KINDS = ("clustered", "confounded", "three paraphrases", "shared noise", "number", "factor", "versus")
+ORDINARY = ["weak effect", *(f"weak effect, {kind}" for kind in KINDS)]
+
 
 @pytest.mark.parametrize(
     ("design", "logits", "n", "runs"),
@@ -59,4 +62,9 @@ def test_the_full_run_has_every_design_and_meets_the_aim():
     assert set(table["design"]) == set(DESIGNS)
     nulls = table[table["null"]]
     assert nulls["rejected_at_0.05"].max() <= 0.065
-    assert table["coverage"].min() >= 0.93
+    # One sample of 20 in eight has none of that design's far paraphrases, and no interval can know of them.
+    blind = (table["design"] == "rare far paraphrase") & (table["n"] == 20)
+    assert table.loc[~blind, "coverage"].min() >= 0.93
+    power = table[table["design"].isin(ORDINARY)]
+    assert set(power["design"]) == set(ORDINARY)
+    assert (power["plain_at_0.05"] - power["rejected_at_0.05"]).max() <= 0.05

@@ -21,7 +21,7 @@ def equal_size_weights(sizes: Array, clusters: Array) -> Array | None:
         return None
     if not gap.any():
         return np.ones(gap.shape)
-    window = 2 * len(gap) ** -0.25 * np.sqrt(np.mean(gap**2))
+    window = len(gap) ** -0.25 * np.sqrt(np.mean(gap**2))
     near, bounded = np.exp(-0.5 * (gap / window) ** 2), np.tanh(gap / 2)
     centre = np.average(bounded, weights=near)
     spread = max(np.average((bounded - centre) ** 2, weights=near), (NEARLY_EQUAL / 4) ** 2)

@@ -119,10 +119,7 @@ class Answering:
         return written
 
     def _decode(self, tokens: Tokens, *, special: bool = False) -> str:
-        settings = {
-            "skip_special_tokens": not special,
-            "clean_up_tokenization_spaces": False if special else None,
-        }
+        settings = {"skip_special_tokens": not special, "clean_up_tokenization_spaces": False}
         return str(self.tokenizer.decode(list(tokens), **settings))
 
     def _tokens_within(self, written: Tokens, characters: int, *, special: bool = False) -> int:
