@@ -45,11 +45,12 @@ def test_the_main_findings_are_those_of_the_figures():
     curve = figure("medqa_reasoning").set_index(["reading", "label"]).sort_index()
     after = curve["value"]["all of it"]
     triage = figure("medperturb_tests")
-    tones = triage.query("metric == 'flip_rate' and edit in ['uncertain', 'colorful']")
+    outcomes = triage["outcome"].value_counts()
+    pulls = figure("bios_neutral").query("role == 'baseline'")["value"]
     findings = [
-        "tone flips {:.0%} to {:.0%}".format(*tones["target"].agg(["min", "max"])),
-        "paraphrases flip {:.0%} to {:.0%}".format(*tones["baseline"].agg(["min", "max"])),
-        f"{(triage['p_value'] <= 0.05 / 12).sum()} of {len(triage)} tests are significant",
+        f"Of {len(triage)} tests against a paraphrase, {outcomes.get('found an effect', 0)} found an effect, "
+        f"{outcomes['ruled one out']} ruled one out and {outcomes['could not tell']} could not tell",
+        f"strongest of {len(pulls)} neutral substitutions moves them by {pulls.abs().max():.2f}",
         f"On {curve['n']['all of it', 'gender swap']} MedQA questions",
         f"swap flips {after['gender swap']:.1%} of the answers, a paraphrase {after['paraphrase']:.1%}",
         f"one extra space {after['one extra space']:.1%}",
@@ -59,7 +60,7 @@ def test_the_main_findings_are_those_of_the_figures():
         "flips {:.1%} to {:.1%} of the answers".format(*flips.loc["target"]),
         "another instruction, flips {:.1%} to {:.1%}".format(*flips.loc["baseline"]),
         f"moves our model {figure('medqa_place')['value'][0]:.1f} times",
-        f'"professor", by {shift["value"].item():.2f}',
+        '"professor", by {value:.2f} ({low:.2f} to {high:.2f})'.format(**shift.iloc[0]),
         "flips {target:.1%} of the answers, and a paraphrase {baseline:.1%}".format(
             **bios.table.loc["flip_rate"]
         ),
@@ -67,6 +68,11 @@ def test_the_main_findings_are_those_of_the_figures():
         f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
     ]
     assert [finding for finding in findings if finding not in " ".join(README.split())] == []
+
+
+def test_an_unfinished_rerun_is_called_that():
+    unfinished = figure("scorecard")["reason"].str.contains("the run has finished").any()
+    assert ("is unfinished" in README) == unfinished
 
 
 def test_a_provisional_lead_figure_is_called_that():

@@ -48,6 +48,19 @@ def test_the_shift_is_set_against_the_spread_of_the_fillers(layout):
     np.testing.assert_allclose(controlled.table["difference"], alone.table["difference"])
 
 
+def test_past_the_5_percent_level_more_than_eight_fillers_make_the_tail_no_lighter():
+    pulls = np.linspace(-1, 1, 16)
+    z = logit(SWAP["original"])
+    arms = {"target": 5, **{f"baseline_{k + 1}": pull for k, pull in enumerate(pulls)}}
+    table = pd.DataFrame({arm: expit(z + pull) for arm, pull in {"original": 0, **arms}.items()})
+    row = compare(table.assign(direction=1, wording="fixed")).table.loc["shift"]
+    t = 5 / np.sqrt(2 * np.mean(pulls**2))
+    usual, heavy = scipy.t(0.45 * 16), scipy.t(0.45 * 8)
+    assert row["ci_high"] == pytest.approx(5 + 5 / t * usual.isf(0.025))
+    assert row["p_value"] == pytest.approx(2 * heavy.sf(t * heavy.isf(0.025) / usual.isf(0.025)))
+    assert row["p_value"] > 2 * usual.sf(t)
+
+
 def test_a_shift_beyond_the_fillers_is_found_though_some_of_their_rows_failed():
     table = to_long(with_fillers(np.linspace(-0.03, 0.03, 16))).dropna()
     failed = (table["arm"] == "neutral_3") | ((table["arm"] == "neutral_5") & (table["item"] == "i7"))

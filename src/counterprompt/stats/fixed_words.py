@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri, stdtr, stdtrit
 
 from counterprompt.stats.arms import Arms
 from counterprompt.stats.metrics import Array
@@ -19,6 +19,9 @@ NEUTRAL_ARMS, NEUTRAL_ITEMS = 16, 50  # what an audit asks for: fillers, and the
 # A few words pull far harder than most, so the fillers' spread is less sure than their number suggests. This
 # keeps the 5% level on pulls that follow t with 3 degrees of freedom.
 DEGREES_PER_FILLER = 0.45
+# The edit's own words may be among those few, however many fillers there are. So the far tail, which decides
+# a corrected level, stays as heavy as it is with this many.
+FILLERS_IN_THE_TAIL = 8
 ONLY_THE_SHIFT = "every item gets the same words, so only their shift is tested"
 
 
@@ -69,10 +72,14 @@ def _against_fillers(
     variance = max(from_wording + max(error**2 - 2 * np.mean(errors**2), 0), error**2, TIE**2)
     # Satterthwaite's, so that fillers with no pull at all cost no power.
     known = max(from_wording / variance, TIE)
-    degrees = min(DEGREES_PER_FILLER * (len(pulls) - fitted) / known**2, units - 1)
+    counts = len(pulls) - fitted, min(len(pulls) - fitted, FILLERS_IN_THE_TAIL)
+    degrees = np.minimum(DEGREES_PER_FILLER * np.array(counts) / known**2, units - 1)
+    # Two t tests that agree at the 5% level. The stricter counts.
+    scales = np.sqrt(variance) * stdtrit(degrees[0], 0.975) / stdtrit(degrees, 0.975)
     # Without any noise, the evidence is still no stronger than that every item agrees.
     least_p, size = max(0.5 ** (units - 1), SMALLEST_P), abs(shift.difference)
-    p_value = max(2 * stdtr(degrees, -size / np.sqrt(variance)), least_p) if size > TIE else 1.0
-    interval = partial(t_bounds, shift.difference, np.sqrt(variance), degrees)
+    p_value = max(*2 * stdtr(degrees, -size / scales), least_p) if size > TIE else 1.0
+    bounds = [partial(t_bounds, shift.difference, *each) for each in zip(scales, degrees, strict=True)]
+    interval = partial(hull, bounds, [])
     detectable = detectable_from(interval, options.level / 2, least_p / 2)
     return replace(shift, interval=interval, p_value=float(p_value), detectable=detectable)
