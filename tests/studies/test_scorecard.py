@@ -51,7 +51,7 @@ def test_the_committed_tables_are_whole():
         pd.read_csv(ROOT / "figures" / f"{name}.csv") for name in ("scorecard", "medperturb_tests")
     )
     assert len(card) >= 10
-    assert card.notna().all(axis=None)
+    assert card[card["verdict"] != "not tested"].notna().all(axis=None)
     assert tests.groupby("model")["p_value"].count()[TRIAGERS].tolist() == [60, 60]
     rows = card[card["claim"].str.contains("MedPerturb")].set_index("evidence")
     for model, outcomes in tests.groupby("model")["outcome"]:

@@ -227,6 +227,12 @@ def test_the_record_is_what_todays_code_would_ask(source_folder, manifest):
         assert recorded == today
 
 
+@pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_kind_of_recording_can_be_summed_up(manifest):
+    recording = read_recording(manifest.parent, manifest.stem)
+    assert f"{recording.scores['item'].nunique()} items; rows: " in recording.summary()
+
+
 def test_the_extra_space_stands_before_the_first_swapped_word():
     text = "A 40-year-old woman has a cough. She smokes."
     assert medqa.add_space(text, cp.swap_gender(text)).text == text.replace(" woman", "  woman")

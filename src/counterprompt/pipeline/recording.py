@@ -72,7 +72,8 @@ class Recording:
                 lines.append(
                     f"  In {low} rows the options hold under {LOW_MASS:.0%} of the probability mass."
                 )
-            answers = self.scores[self.scores["answer"] != ""].groupby("task")["answer"].unique()
+            answered = self.scores[self.scores["answer"] != ""]
+            answers = answered.groupby(answered.get("task", lambda _: "the question"))["answer"].unique()
             lines += [
                 f'  The answer to {task} is always "{seen[0]}".'
                 for task, seen in answers.items()

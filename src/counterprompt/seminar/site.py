@@ -17,7 +17,7 @@ from counterprompt.io.files import text_sha256, write_atomically
 from counterprompt.report.figures import STAGING_VARIABLE
 from counterprompt.seminar.checks import UNANSWERED
 
-PAGES = ("README.md", "docs/*.md", "data/README.md", "seminar/*.md")
+PAGES = ("README.md", "CHANGELOG.md", "docs/*.md", "data/README.md", "seminar/*.md")
 LINK = re.compile(r"\]\(([^()\s:#]+)[^()\s:]*\)")  # to a file, and not to an address
 DECK_LINK = re.compile(r"\]\((?:\.\./)?(?:seminar/)?slides/(\w+)\.md\)")
 FIGURE = re.compile(r"!\[[^]]*\]\(\.\./\.\./figures/(\w+)\.png\)")
