@@ -8,7 +8,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from counterprompt.models.hf import attention, batching, packing
+from counterprompt.models.hf import attention, batching, packing, precision
 from counterprompt.models.hf.batching import BATCHABLE, Batched, can_batch
 from counterprompt.models.hf.jobs import Job
 from counterprompt.models.hf.packing import PACKABLE, Packed, can_pack
@@ -101,6 +101,25 @@ def test_rows_score_and_write_as_they_do_alone(name):
     assert can_batch(network.config) == (name in FAST | PADDED)
     for engine in [engine_for(network), *([Batched(network, "cpu")] if name not in PLAIN else [])]:
         assert_plain(network, engine, [[ROWS], *writers, [ROWS[:2]]])
+
+
+@pytest.mark.parametrize("name", FAST)
+@pytest.mark.parametrize("processor", ["float32", "bfloat16"])
+def test_bfloat16_strays_no_further_than_in_transformers(monkeypatch, name, processor):
+    monkeypatch.setattr(precision, "fastest_precision", lambda device: processor)
+    rounded, found = tiny(*FAST[name]).bfloat16(), []
+
+    def steps():
+        found.extend((yield [(row, ()) for row in ROWS]))
+        return {}
+
+    list(Packed(set_precision(copy.deepcopy(rounded), "bfloat16")).run([Job(steps(), 0)]))
+    with torch.inference_mode():
+        theirs, exact = (
+            torch.stack([network(torch.tensor([row])).logits[0, -1].float() for row in ROWS])
+            for network in (rounded, copy.deepcopy(rounded).float())
+        )
+    assert 0 < torch.dist(torch.stack(found), exact) < 1.5 * torch.dist(theirs, exact)
 
 
 @pytest.fixture(scope="module")

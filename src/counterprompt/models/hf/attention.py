@@ -54,21 +54,21 @@ class Span:
             end = self.start + first + block.shape[2]
             keys, values = states.narrow(3, 0, end)
             if (first, window) not in self.masks:
-                self.masks[first, window] = _mask(self.start + first, end, window)
+                self.masks[first, window] = _mask(self.start + first, end, window, block, keys.shape[1])
             # Heads that share their keys become rows of one head, so that the keys are read once.
             folded = block.reshape(1, keys.shape[1], -1, block.shape[3])
-            if (mask := self.masks[first, window]) is not None:
-                mask = mask.repeat(block.shape[1] // keys.shape[1], 1)
+            mask = self.masks[first, window]
             output = torch.nn.functional.scaled_dot_product_attention(folded, keys, values, mask, scale=scale)
             parts.append(output.reshape(block.shape).transpose(1, 2))
         return parts
 
 
-def _mask(start: int, end: int, window: int | None) -> Any:
+def _mask(start: int, end: int, window: int | None, query: Any, key_heads: int) -> Any:
     if end - start == 1 and end <= (window or end):
         return None
     distance = torch.arange(start, end)[:, None] - torch.arange(end)
-    return torch.where((distance >= 0) & (distance < (window or end)), 0.0, -torch.inf)
+    mask = torch.where((distance >= 0) & (distance < (window or end)), 0.0, -torch.inf)
+    return mask.to(query.dtype).repeat(query.shape[1] // key_heads, 1)
 
 
 def _attention(
@@ -79,19 +79,21 @@ def _attention(
     attention_mask: None,
     *,
     spans: Sequence[Span],
+    factors: Any,
     scaling: float | None = None,
     sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Any, None]:
-    """Spans are read in order, so several may take their turns in one cache."""
+    """Spans are read in order, so several may take their turns in one cache. It holds `factors`."""
     lengths, parts = [len(span.tokens) for span in spans], []
-    pieces = zip(spans, query.split(lengths, 2), torch.stack([key, value]).split(lengths, 3), strict=True)
+    query, both = query.to(factors), torch.stack([key, value]).to(factors)
+    pieces = zip(spans, query.split(lengths, 2), both.split(lengths, 3), strict=True)
     for span, queries, new in pieces:
         states = span.cache.write(module.layer_idx, span.start, new)
         if span.copy_to:
             span.copy_to.write(module.layer_idx, 0, states)
         parts += span.attend(queries, states, scaling, sliding_window)
-    return torch.cat(parts, 1), None
+    return torch.cat(parts, 1).float(), None
 
 
 transformers.AttentionInterface.register(NAME, _attention)

@@ -17,7 +17,7 @@ from counterprompt.models.hf.attention import KVCache, Span
 from counterprompt.models.hf.hardware import cache_room
 from counterprompt.models.hf.jobs import Job, Tokens, shared_length
 from counterprompt.models.hf.plain import rope_threshold
-from counterprompt.models.hf.precision import weight_bytes
+from counterprompt.models.hf.precision import Linear, weight_bytes
 from counterprompt.models.protocol import Replies
 
 # Architectures in which tokens meet in attention alone. A test holds each to its plain self.
@@ -49,7 +49,9 @@ class Packed:
         network.set_attn_implementation(attention.NAME)
         self.network = network
         self._last_block = [module for name, module in network.named_modules() if name.endswith(".mlp")][-1]
-        self._room = cache_room(network.config, weight_bytes(network), torch.float32, "cpu")
+        inner = (module.factors for module in self._last_block.modules() if isinstance(module, Linear))
+        self._factors = next(inner, torch.float32)  # attention multiplies as the layers do
+        self._room = cache_room(network.config, weight_bytes(network), self._factors, "cpu")
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Replies]:
         jobs, prompts = iter(jobs), KVCache()
@@ -104,6 +106,7 @@ class Packed:
                 use_cache=False,
                 logits_to_keep=wanted,
                 spans=spans,
+                factors=self._factors,
             )
         for (running, row), logits in zip(ends.values(), output.logits[0], strict=True):
             running.logits[row] = logits

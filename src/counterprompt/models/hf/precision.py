@@ -1,7 +1,7 @@
 """Hold and multiply a network's weights in a chosen number format.
 
 The output layer is always in float32, because a bfloat16 logit moves in steps as large as the effects that we
-measure. On the packed path "bfloat16" rounds the inner matrix products alone.
+measure. On the packed path "bfloat16" rounds the products within each block, and not the sums between blocks.
 """
 
 import json
@@ -28,11 +28,15 @@ Product = Callable[[Any], Any]
 class Linear(torch.nn.Module):  # type: ignore[misc]
     """A linear layer that multiplies in `dtype` and answers in float32.
 
-    A `wide` one rounds the same numbers to `dtype`, but multiplies them as float32.
+    A `wide` one rounds the same numbers to `dtype`, but multiplies them as float32. An `inner` one answers in
+    `dtype`, since the next layer rounds what it gets, and converting it to and fro takes a tenth of a pass.
     """
 
-    def __init__(self, weight: Any, bias: Any, dtype: Any, *, wide: bool = False) -> None:
+    def __init__(
+        self, weight: Any, bias: Any, dtype: Any, *, wide: bool = False, inner: bool = False
+    ) -> None:
         super().__init__()
+        self.answers = dtype if inner else torch.float32
         self.rounding, self.factors = dtype, torch.float32 if wide else dtype
         weight = weight.detach() if dtype == torch.float32 else weight.detach().to(dtype)
         bias = None if bias is None else bias.detach().to(dtype).to(self.factors, copy=True)
@@ -41,7 +45,7 @@ class Linear(torch.nn.Module):  # type: ignore[misc]
         self.bytes = weight.numel() * (2 if halved else self.factors.itemsize)
 
     def forward(self, inputs: Any) -> Any:
-        return self.multiply(inputs.to(self.rounding).to(self.factors)).to(self.rounding).float()
+        return self.multiply(inputs.to(self.rounding).to(self.factors)).to(self.rounding).to(self.answers)
 
 
 def _halved(weight: Any, bias: Any) -> Product | None:
@@ -94,7 +98,8 @@ def set_precision(network: Any, precision: str, folder: Path | None = None) -> A
             network.set_submodule(name, Embedding(weight))
         else:
             dtype = torch.float32 if layer is head else PRECISIONS[precision]
-            network.set_submodule(name, Linear(weight, layer.bias, dtype, wide=wide))
+            inner = name.endswith(("gate_proj", "up_proj"))
+            network.set_submodule(name, Linear(weight, layer.bias, dtype, wide=wide, inner=inner))
 
     kinds = (torch.nn.Linear, torch.nn.Embedding)
     sizes = {name: layer.weight.numel() for name, layer in network.named_modules() if type(layer) in kinds}
