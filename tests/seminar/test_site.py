@@ -151,6 +151,8 @@ def test_every_page_reads_on_a_phone(site, page):
         heads = tables.get_by_text("verdict", exact=True).evaluate_all(RIGHT_EDGES)
         assert max(heads, default=0) <= 390, path.name
         verdicts += len(heads)
+        # A folded table is measured only once it is opened.
+        page.locator("article details").evaluate_all("all => all.forEach(one => one.open = true)")
         page.wait_for_function(WIDE_TABLES_SAY_SO)
     assert verdicts > 5
 
