@@ -27,7 +27,8 @@ def medperturb_answers() -> pd.DataFrame:
 
 def medperturb_texts() -> pd.DataFrame:
     """Per edit and arm: the originals' words, the total edit distance, and the texts with each flag."""
-    flags = [flag for flag in (*DISQUALIFYING, "layout_changed") if flag not in ABSENT]
+    unchecked = {*ABSENT, "misplaced"}  # `check_baseline` never raises these
+    flags = [flag for flag in (*DISQUALIFYING, "layout_changed") if flag not in unchecked]
     rows = []
     for _, texts in medperturb.load_texts().iterrows():
         original = texts[medperturb.ORIGINAL]
