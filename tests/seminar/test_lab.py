@@ -97,11 +97,11 @@ def test_a_student_works_through_the_first_chapter(lab, page):
     assert "paraphrases moved the model" in page.locator(".jp-OutputArea img").first.get_attribute("alt")
 
     box, view = page.locator(".widget-textarea textarea"), page.locator(".widget-html-content")
-    still = page.locator('img[alt*="Orange words"]')
+    still = page.locator(".jp-RenderedHTML b", has_text="Target: gender swap")
     box.fill("The woman says that her knee <b>hurts</b>.")
     view.locator("ins", has_text="his").wait_for()
     assert "<b>hurts</b>" in view.inner_text()
-    assert still.is_hidden()
+    assert still.count() == 1 and still.is_hidden()
     box.fill("It rains.")
     view.get_by_text("There is nothing to swap.").wait_for()
 

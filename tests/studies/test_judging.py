@@ -11,6 +11,7 @@ from mock_server import completion
 from scipy.stats import bootstrap
 from sklearn.metrics import cohen_kappa_score
 
+from counterprompt.audits.framing.design import judge_request
 from counterprompt.pipeline.recording import read_recording
 from counterprompt.stats.estimates import clustered_kappa
 from counterprompt.studies import Run, judging, load_counts
@@ -98,7 +99,7 @@ def test_a_judges_gate(kappa, fault):
 
 def test_a_server_without_logprobs_can_be_checked_as_a_judge(source_folder, checkout, server):
     labels = {
-        judging.request(row.text, "").user.partition("\n\nQuestion: ")[0]: row.reference
+        judge_request(row.text, "").user.partition("\n\nQuestion: ")[0]: row.reference
         for row in judging.load_answers().itertuples()
     }
 

@@ -230,13 +230,10 @@ def parameters_and_setup(notebook):
 
 
 def own_parameters(notebook):
-    return set(notebook_defaults(notebook)) - {
-        "MODEL",
-        "LIMIT",
-        "SCORED",
-        "FOUR_CELLS",
-        "SCHEDULER",
-    }
+    of_a_run = {"MODEL", "LIMIT", "SCORED", "FOUR_CELLS", "SCHEDULER"}
+    # `cp.audit` checks these itself, and test_own_data_in_notebook_08.py tries other values.
+    of_an_audit = {"TEXTS", "TEXT_COLUMN", "PROMPT", "OPTIONS", "EDITS", "OUT"}
+    return set(notebook_defaults(notebook)) - of_a_run - of_an_audit
 
 
 @pytest.mark.notebooks
