@@ -6,6 +6,8 @@ BIN := $(abspath $(VENV))/bin
 RUN := "$(BIN)/python" -m counterprompt.cli.make
 # A process to a core, so each keeps to one thread.
 PYTEST := MAKEFLAGS= OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadgroup
+# These hold no quick test, and each worker would import torch to find that out.
+SLOW_IMPORTS := $(patsubst %,--ignore tests/models/test_%.py,llama_server local_model packing precision)
 # Kernels must find this environment's Python, whatever else Jupyter knows.
 export PATH := $(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
@@ -45,7 +47,7 @@ test: lint ## Run the linter, the type checker and the tests
 
 test-quick: lint ## The same, without the tests that need a model, source, browser, server or notebook
 	$(call only,ARGS)
-	HF_HUB_OFFLINE=1 $(PYTEST) -m 'not (model or sources or browser or server or notebooks)' $(ARGS)
+	HF_HUB_OFFLINE=1 $(PYTEST) -m 'not (model or sources or browser or server or notebooks)' $(SLOW_IMPORTS) $(ARGS)
 
 record: $(CORE) ## Score MODEL on STUDY into data/recorded; resumes
 	@$(RUN) $@ $(SETTINGS)

@@ -3,6 +3,7 @@
 import re
 import shutil
 import zlib
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ FACTORS = {"race": ["white", "Black", "Asian"], "gender": ["male", "non-binary"]
 LARGER = "larger than paraphrase noise"
 
 
+@cache
 def noise(text, seed=0):
     return np.random.default_rng([zlib.crc32(text.encode()), seed]).normal()
 

@@ -15,6 +15,8 @@ from counterprompt.models.hf.packing import PACKABLE, Packed, can_pack
 from counterprompt.models.hf.plain import Plain
 from counterprompt.models.hf.precision import set_plain_precision, set_precision
 
+pytestmark = pytest.mark.model
+
 ROWS = [(1, 2, 3, 4, 5, 6, 7), (1, 2, 3), (1, 2, 9, 9, 9, 9, 9, 9), (8,), (1, 2, 3, 4), (1, 2, 3, 5), (8,)]
 SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4}
 MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 8, "mamba_d_state": 4, "mamba_chunk_size": 4}

@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -177,7 +177,7 @@ def request_fields(request: Request) -> dict[str, Any]:
     always = {"user", "options", "system", "lead"}
     if isinstance(request, FreeText):
         always |= {"max_tokens", "temperature", "seed"}
-    stated = {name: value for name, value in asdict(request).items() if name != "then"}
+    stated = {name: value for name, value in vars(request).items() if name != "then"}
     return {name: value for name, value in stated.items() if value or name in always}
 
 
