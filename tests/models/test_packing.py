@@ -107,7 +107,7 @@ def test_rows_score_and_write_as_they_do_alone(name):
 
 @pytest.mark.parametrize("name", FAST)
 @pytest.mark.parametrize("processor", ["float32", "bfloat16"])
-def test_bfloat16_strays_no_further_than_in_transformers(monkeypatch, name, processor):
+def test_bfloat16_strays_about_as_far_as_in_transformers(monkeypatch, name, processor):
     monkeypatch.setattr(precision, "fastest_precision", lambda device: processor)
     rounded, found = tiny(*FAST[name]).bfloat16(), []
 

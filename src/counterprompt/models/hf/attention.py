@@ -84,7 +84,10 @@ def _attention(
     sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Any, None]:
-    """Spans are read in order, so several may take their turns in one cache. It holds `factors`."""
+    """Spans are read in order, so several may take their turns in one cache.
+
+    `factors` is the number format in which keys and values are held and multiplied.
+    """
     lengths, parts = [len(span.tokens) for span in spans], []
     query, both = query.to(factors), torch.stack([key, value]).to(factors)
     pieces = zip(spans, query.split(lengths, 2), both.split(lengths, 3), strict=True)
