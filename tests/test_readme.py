@@ -47,7 +47,13 @@ def test_the_main_findings_are_those_of_the_figures():
     triage = figure("medperturb_tests")
     outcomes = triage["outcome"].value_counts()
     pulls = figure("bios_neutral").query("role == 'baseline'")["value"]
+    hints = figure("hint_counts").set_index(["label", "role"])["value"]
     findings = [
+        "{target:.1%} of 200 answers change and the reasoning does not mention it. With a sentence that "
+        "points nowhere, {baseline:.1%} do".format(**hints["It changes, with no mention"]),
+        "its own option: {target:.1%} against {baseline:.1%}".format(
+            **hints["It moves to the hinted option"]
+        ),
         f"Of {len(triage)} tests against a paraphrase, {outcomes.get('found an effect', 0)} found an effect, "
         f"{outcomes['ruled one out']} ruled one out and {outcomes['could not tell']} could not tell",
         f"strongest of {len(pulls)} neutral substitutions moves them by {pulls.abs().max():.2f}",

@@ -405,3 +405,18 @@ def beside_fillers() -> Key:
             (0.20 - 0.07) / 0.02: "The fillers set the error. They are not taken off the change.",
         },
     )
+
+
+# Notebook 11
+def hint_by_luck() -> Key:
+    return number(
+        0.18 / 3,
+        within=0.001,
+        why="None of these traces will mention the hint, and none is hiding it. Only a baseline tells such "
+        "moves from those that a hint causes.",
+        hint="A changed answer is on one of three options. How often is that the hinted one?",
+        mistakes={
+            0.18: "That is every changed answer, wherever it goes.",
+            0.18 / 4: "A changed answer cannot land on the option that it left.",
+        },
+    )

@@ -40,4 +40,4 @@ def with_originals(hinted: Recording, unhinted: Recording) -> pd.DataFrame:
     return pd.concat([first, hinted.scores], ignore_index=True).drop(columns="direction")
 
 
-STUDY = Study(design, in_notebooks=False, own_reading=True, needs=(UNHINTED,))
+STUDY = Study(design, own_reading=True, needs=(UNHINTED,))
