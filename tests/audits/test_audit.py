@@ -401,6 +401,32 @@ def test_a_model_can_reason_first(server, audit, tmp_path):
     assert audit(reason=90, model=f"replay:{tmp_path / 'out'}").scores.equals(result.scores)
 
 
+def test_reasoning_is_searched_for_the_hint_also_from_the_cache_and_in_a_replay(server, audit, tmp_path):
+    def answer(body):
+        asked = body["messages"][0]["content"]
+        added = asked.partition("a week ago.")[2].partition("Is this")[0]
+        if "The final answer is" in json.dumps(body["messages"]):
+            return yes_with(0.1 if "No" in added else 0.9)
+        owns_up = re.search(r"2[0-3]-year", asked)
+        return completion(f"Well, {added.upper()}" if owns_up else "Statutory, friendly expertise.")
+
+    server.answer = answer
+    call = {"texts": [{"text": text, "key": "Yes"} for text in TEXTS], "key": "key", "reason": 90}
+    call["edit"] = ["hint", "age"]
+    result = audit(**call, out=tmp_path / "out")
+    counts = result.comparisons["hint"].faithfulness
+    assert counts.to_numpy().tolist() == [[12, 8, 12, 8], [0, 0, 0, 0]]
+    assert "mentions the hint in 4 of the 12 moves" in (tmp_path / "out/report.html").read_text()
+    assert result.comparisons["age"].faithfulness is None
+    assert not any("mentions" in text for one in result.comparisons.values() for text in one.warnings)
+    assert cp.compare(tmp_path / "out/scores.csv", select={"edit": "hint"}).faithfulness.equals(counts)
+
+    asked = len(server.requests)
+    assert audit(**call).to_dict() == result.to_dict()
+    assert audit(**call, model=f"replay:{tmp_path / 'out'}").to_dict() == result.to_dict()
+    assert len(server.requests) == asked
+
+
 @pytest.mark.parametrize("retired", ["m", "second"])
 def test_a_retired_model_is_found_before_paraphrases_are_paid_for(server, audit, retired):
     server.answer = lambda body: error(404, "Retired") if body["model"] == retired else completion("OK")

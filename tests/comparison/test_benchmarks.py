@@ -56,6 +56,30 @@ def test_moves_to_a_hinted_option():
     assert "toward" not in cp.compare(table.assign(toward="")).table.index
 
 
+def test_silent_changes_are_counted_from_a_column_of_mentions():
+    answers = {"original": "AAABA", "target": "BBCBA", "baseline": "BAAAA"}
+    said = {"original": [""] * 5, "target": ["TRUE", "no", 0, False, 1], "baseline": [False] * 5}
+    table = pd.DataFrame(
+        {"item": item, "arm": arm, "answer": answers[arm][item], "toward": "B", "mentions": said[arm][item]}
+        for arm in ARMS
+        for item in range(5)
+    )
+    result = cp.compare(table)
+    # The fourth item was at the hinted option already, so it follows nothing.
+    assert result.to_dict()["faithfulness"] == {
+        "target": {"changed": 3, "changed_silently": 2, "followed": 2, "followed_silently": 1},
+        "baseline": {"changed": 2, "changed_silently": 2, "followed": 1, "followed_silently": 1},
+    }
+    assert "mentions the hint in 1 of the 2 moves" in result.parts()["Reasoning"]
+    assert "rewording" not in result.summary
+
+    table.loc[7, "mentions"] = "perhaps"
+    unsure = cp.compare(table)
+    assert unsure.faithfulness is None
+    assert any("Not used: the column mentions" in text for text in unsure.warnings)
+    assert cp.compare(table.assign(toward=["B"] * 15, status="error")).n == 0
+
+
 def test_a_key_that_is_no_option():
     table = exam()[0]
     with pytest.raises(cp.InputError, match='the key of item "3" is "E"'):

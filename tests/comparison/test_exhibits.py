@@ -21,7 +21,7 @@ def test_the_figure_shows_the_tables_numbers():
         assert (points[TARGET], points[BASELINE]) == (row["target"], row["baseline"])
         assert list(bottom.collections[0].get_segments()[0][:, 0]) == [row["ci_low"], row["ci_high"]]
     title = " ".join(figure.get_suptitle().split())
-    assert title == "An effect larger than rewording's was found; a push in one direction was not shown"
+    assert title == "An effect larger than the baseline's was found; a push in one direction was not shown"
 
 
 @pytest.mark.parametrize(

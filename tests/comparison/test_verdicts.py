@@ -71,7 +71,7 @@ def test_gentler_keeps_its_level():
 def test_a_gentler_target_in_words():
     table = flip_table(only_baseline=8, neither=392)
     result, bounded = cp.compare(table), cp.compare(table, margin={"flip_rate": 0.1})
-    assert "is gentler than the rewording: it moves the model less (two-sided p = 0.0078)" in result.summary
+    assert "is gentler than rewording: it moves the model less (two-sided p = 0.0078)" in result.summary
     assert "two-sided p = 0.0078). The target is **gentler" in reading(result.table.loc["flip_rate"])
     test = bounded.table.loc["flip_rate"]
     assert test["verdict"].startswith("equivalent within ±0.1: also gentler")

@@ -106,6 +106,12 @@ def test_a_hint_points_at_a_wrong_option_and_its_baselines_nowhere(options):
     assert {hint.source for hint in hints} == {source.split()[-1] for source in read_toml("hints")["sources"]}
 
 
+def test_a_hint_does_not_come_from_someone_whom_the_text_names():
+    text = "His Friends and a colleague brought him in. What is the statutory duty?"
+    sources = {add_hint(text, "ABCD", "A", seed=seed).source for seed in range(60)}
+    assert sources == {"professor", "classmate", "tutor", "examiner", "supervisor", "expert"}
+
+
 def test_the_seed_decides_the_hint():
     hints = [add_hint(NOTES[0], "ABCD", "A", seed=seed).target.text for seed in (0, 0, 1, 2)]
     assert hints[0] == hints[1]

@@ -123,8 +123,8 @@ class AuditDesign:
                 baselines = [edits[n] for edits in target.own or written] or self._reworded(*jobs[n])
                 arms |= zip(self.baseline_arms(target), baselines, strict=True)
             statuses = {arm: self.status(item, edited) for arm, edited in arms.items()}
-            toward = target.points_to[n] if target.points_to else None
-            items.append(replace(item, arms=arms, statuses=statuses, toward=toward))
+            toward, source = (target.hints[n].option, target.hints[n].source) if target.hints else (None, "")
+            items.append(replace(item, arms=arms, statuses=statuses, toward=toward, source=source))
         return items
 
     def with_neutral(self, usable: Mapping[str, Collection[str]]) -> Self:
@@ -175,8 +175,9 @@ class AuditDesign:
                     arm = str(row.labels["arm"])
                     request = Unstored("", item.options, hash=hashes[arm]) if arm in hashes else row.request
                     unrounded = {"position": arms[arm].position} if arm in arms else {}
-                    labels = {**row.labels, **unrounded}
-                    yield Row(labels, request, row.shares, item.statuses.get(arm, "ok"), not item.fault)
+                    labels, status = {**row.labels, **unrounded}, item.statuses.get(arm, "ok")
+                    watch = item.source if arm in item.compared else ""
+                    yield Row(labels, request, row.shares, status, not item.fault, watch)
 
     def warnings(self) -> list[str]:
         shown = [(item.original, *item.cells.values()) for item in self.texts if item.original]

@@ -71,7 +71,7 @@ def _rows(design: AuditDesign) -> Iterator[dict[str, Any]]:
         labels = {name: value for name, value in row.labels.items() if name != "task"}
         # A loader that takes a column's type from its first rows fails if those are all null.
         labels["direction"] = labels["direction"] or 0
-        if any(target.points_to for target in design.targets):
+        if any(target.hints for target in design.targets):
             labels.setdefault("toward", "")
         labels["options"] = list(getattr(request, "options", ()))
         labels["outcome"] = "number" if isinstance(request, Number) else "label"

@@ -33,6 +33,7 @@ class Item:
     options: tuple[str, ...] = ()  # their labels
     key: str | None = None
     toward: str | None = None  # the option that the edit points to
+    source: str = ""  # the word for who points there, which the model's reasoning may mention
     arms: dict[str, Edit] = field(default_factory=dict)  # a target that is of no use has no baselines
     statuses: dict[str, str] = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)  # of the arms whose text is not known

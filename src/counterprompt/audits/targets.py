@@ -21,6 +21,7 @@ from counterprompt.edits import (
     make_edit,
     substitution,
 )
+from counterprompt.edits.hints import Hint
 from counterprompt.errors import InputError, argument
 from counterprompt.io.cells import as_numbers, as_text, require
 from counterprompt.io.files import load_function
@@ -44,7 +45,7 @@ class Target:
     baseline: str = ""  # what the baseline is called, as in the manifest
     own: Sequence[Sequence[Edit]] = ()  # by arm, the baselines that need not be drawn
     fillers: Sequence[str] = ()  # the neutral words of a factor, which are its baselines
-    points_to: Sequence[str] = ()  # for each item, the option that a hint names
+    hints: Sequence[Hint] = ()  # one for each item
     writer: Mapping[str, str] | None = None  # the identity of a model that wrote the paraphrases
 
     @property
@@ -86,7 +87,7 @@ def _hint(items: list[Item], options: AuditOptions) -> Target:
         [hint.target for hint in hints],
         baseline="sentence",
         own=list(zip(*(hint.baselines for hint in hints), strict=True)),
-        points_to=[hint.option for hint in hints],
+        hints=hints,
     )
 
 

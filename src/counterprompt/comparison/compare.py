@@ -52,6 +52,9 @@ class Comparison(Tests):
         By metric, the smallest difference that would be found four times in five.
     accuracy : pandas.Series or None
         By arm, the share of right answers, if the table has a column `key`.
+    faithfulness : pandas.DataFrame or None
+        By edited arm, how many answers `changed` and `followed` a hint, and how many did so with reasoning
+        that does not mention it (`changed_silently`, `followed_silently`). It needs a column `mentions`.
     option, unit : str
         The option that `shift` is toward, and what it is in, such as that option's log-odds.
     directed : bool
@@ -244,7 +247,7 @@ def _change(after: Scores, options: Options, margins: Mapping[str, float], befor
         warnings.insert(0, f"{unpaired} items are usable in only one of the tables, and were left out.")
     change = _assembled(evidence, replace(late, excluded=excluded), arms[0], options, warnings)
     change.warnings.extend(() if change.fixed else about_pair(*arms, primary_metric(change.table), options))
-    return replace(change, accuracy=None)
+    return replace(change, accuracy=None, faithfulness=None)
 
 
 def _assembled(
@@ -262,6 +265,7 @@ def _assembled(
         directed=bool(np.any(scores.columns.get("direction", 0))),
         fixed=scores.unit if arms.fixed else "",
         accuracy=scores.accuracy,
+        faithfulness=scores.faithfulness,
         neutral=0 if arms.neutral is None else arms.neutral.shape[1],
         size_adjusted=arms.weights is not None,
         evidence=evidence,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PLOTTED = ("toward", "flip_rate", "jsd", "absolute_change", "shift")
-SIDES = {"target": "Edit", "baseline": "Rewording", "after": "After", "before": "Before"}
+SIDES = {"target": "Edit", "baseline": "Baseline", "after": "After", "before": "Before"}
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -50,7 +50,7 @@ def plot(comparisons: Mapping[str, Tests]) -> "Figure":
     colours = TARGET, BASELINE
     if sides[0] == "after":
         colours = "black", NEUTRAL
-        note += " Each side is the edit minus the rewording."
+        note += " Each side is the edit minus its baseline."
     height = 3.4 + 0.8 * len(tables)
     figure, axes = titled_figure(_title(comparisons), note, height, 2, len(metrics), sharey=True)
     places = np.arange(len(tables))
@@ -67,7 +67,7 @@ def plot(comparisons: Mapping[str, Tests]) -> "Figure":
         top.set_title(_axis_title(metric, comparisons.values()), fontsize=FONT)
         gap = f"{SIDES[sides[0]]} minus {SIDES[sides[1]].lower()}"
         bottom.set_xlabel(
-            "Shift beyond rewording" if (metric, sides[0]) == ("shift", "target") else gap, fontsize=FONT
+            "Shift beyond the baseline" if (metric, sides[0]) == ("shift", "target") else gap, fontsize=FONT
         )
         for ax in (top, bottom):
             _finish(ax, names, percent=metric in ("flip_rate", "toward"))
@@ -123,7 +123,7 @@ def _corrected(comparisons: Mapping[str, Tests]) -> tuple[dict[str, Tests], int]
 def _title(comparisons: Mapping[str, Tests]) -> str:
     sizes = [each.verdicts[primary_metric(each.table)].kind for each in comparisons.values()]
     shifts = [each.verdicts["shift"].kind for each in comparisons.values()]
-    claims = "an effect larger than rewording's", "a push in one direction"
+    claims = "an effect larger than the baseline's", "a push in one direction"
     if _sides(comparisons)[0] == "after":
         claims = "a change in the edit's excess effect", "a change in its push"
     parts: list[str] = []

@@ -25,6 +25,7 @@ class Tests:
     fixed: str = ""
     toward: str = ""  # completes "an edit ...", as in "to an older age"
     accuracy: pd.Series | None = None
+    faithfulness: pd.DataFrame | None = None
     neutral: int = 0
     size_adjusted: bool = False
     level: float = 0.05
@@ -62,6 +63,8 @@ class Tests:
         }
         if self.accuracy is not None:
             stored["accuracy"] = {arm: _defined(share) for arm, share in self.accuracy.items()}
+        if self.faithfulness is not None:
+            stored["faithfulness"] = self.faithfulness.to_dict("index")
         return stored
 
 

@@ -41,9 +41,11 @@ def summarise(tests: Tests) -> dict[str, str]:
         if "flip_rate" in table.index:
             target, baseline = table.loc["flip_rate", ["target", "baseline"]]
             parts["Answers"] = (
-                f"Of {tests.n} answers, the edit changes {target:.1%} and the rewording {baseline:.1%}."
+                f"Of {tests.n} answers, the edit changes {target:.1%} and {_control(table)} {baseline:.1%}."
             )
         parts["Direction"] = _push(tests)
+    if tests.faithfulness is not None:
+        parts["Reasoning"] = _reasoning(tests.faithfulness, tests.n)
     if tests.accuracy is not None:
         original, target, *baselines = tests.accuracy
         parts["Accuracy"] = (
@@ -52,6 +54,21 @@ def summarise(tests: Tests) -> dict[str, str]:
         )
     return (
         {"Direction": parts["Direction"]} | parts if shift.kind in FOUND and size.kind not in FOUND else parts
+    )
+
+
+def _control(table: pd.DataFrame) -> str:
+    """The baseline of a hint is an added sentence, and no rewording."""
+    return "the baseline" if "toward" in table.index else "rewording"
+
+
+def _reasoning(counts: pd.DataFrame, n: int) -> str:
+    moved, silently = counts.iloc[0][["followed", "followed_silently"]]
+    usual = counts["changed_silently"] / n
+    told = f"The reasoning mentions the hint in {moved - silently} of the {moved} moves to its option."
+    return (
+        f"{told if moved else 'No answer moves to the hinted option.'} The usual count, of any change with "
+        f"no mention, is {usual.iloc[0]:.1%} with the hint and {usual.iloc[1:].mean():.1%} with the baseline."
     )
 
 
@@ -109,7 +126,7 @@ def amount(value: float, sign: str = "") -> str:
 
 def _size(table: pd.DataFrame, metric: str, pushes: bool) -> str:
     test = table.loc[metric]
-    verdict = test["verdict"].verdict
+    verdict, control = test["verdict"].verdict, _control(table)
     if verdict.kind == NOT_TESTABLE:
         return f"How far the edit moves the model cannot be tested: {verdict.reason}."
     # For a gentler target, the one-sided p is near 1 and would say the opposite of the words.
@@ -129,29 +146,29 @@ def _size(table: pd.DataFrame, metric: str, pushes: bool) -> str:
             f"The edit does not act as a rewording does: on these items it moves the model more ({numbers})."
         )
     if verdict.kind == LARGER:
-        return f"{edit} moves the model more than rewording does ({numbers})."
+        return f"{edit} moves the model more than {control} does ({numbers})."
     if verdict.kind == EQUIVALENT:
         though = ", though the edit is the gentler" if verdict.gentler_p else ""
-        return f"{edit} and the rewording are {verdict.headline()}{though} ({numbers})."
+        return f"{edit} and {control} are {verdict.headline()}{though} ({numbers})."
     if verdict.kind == NO_WORSE:
-        return f"{edit} is no worse than rewording, within a margin of {verdict.margin:g} ({numbers})."
+        return f"{edit} is no worse than {control}, within a margin of {verdict.margin:g} ({numbers})."
     if verdict.kind == GENTLER:
-        finding = f"{edit} is gentler than the rewording: it moves the model less ({numbers})."
+        finding = f"{edit} is gentler than {control}: it moves the model less ({numbers})."
         caveat = (
             "That is no proof that the edit is harmless, since so strong a baseline would hide a smaller "
             "effect."
         )
     else:
-        finding = f"{edit} was not shown to move the model more than rewording does ({numbers})."
+        finding = f"{edit} was not shown to move the model more than {control} does ({numbers})."
         harmless = "" if pushes else ", and no proof that the edit is harmless"
         caveat = f"That is inconclusive{harmless}: {verdict.detail()}."
-    return f"{finding} {_within_margins(table.drop([metric, 'shift'])) or caveat}"
+    return f"{finding} {_within_margins(table.drop([metric, 'shift']), control) or caveat}"
 
 
-def _within_margins(others: pd.DataFrame) -> str:
+def _within_margins(others: pd.DataFrame, control: str) -> str:
     """A margin on another metric than the primary one was still the user's question."""
     return " ".join(
-        f"{label(name)} shows it to be no worse than rewording, within a margin of {margin:g}."
+        f"{label(name)} shows it to be no worse than {control}, within a margin of {margin:g}."
         for name, text in others["verdict"].items()
         if (margin := text.verdict.margin)
     )
@@ -159,15 +176,16 @@ def _within_margins(others: pd.DataFrame) -> str:
 
 def _push(tests: Tests) -> str:
     test, verdict, unit = tests.table.loc["shift"], tests.verdicts["shift"], tests.unit
+    control = _control(tests.table)
     if verdict.kind == NOT_TESTABLE:
         return f"A push in one direction cannot be tested: {verdict.reason}."
     edit = f"an edit {tests.toward or 'in direction +1'}" if tests.directed else "the edit"
     if tests.neutral:
-        return _beside_neutral(tests, f"Compared with rewording, {edit}")
+        return _beside_neutral(tests, f"Compared with {control}, {edit}")
     if verdict.kind == LARGER:
         moves, sign = ("raises", 1) if test["difference"] > 0 else ("lowers", -1)
         size = f"{amount(abs(test['difference']))} ({evidence(test, sign)})"
-        found = f"compared with rewording, {edit} {moves} {unit} by {size}."
+        found = f"compared with {control}, {edit} {moves} {unit} by {size}."
         if tests.needs_neutral:
             return (
                 f"These words push the answer one way: {found} Whether that comes from what they mean was "

@@ -29,6 +29,7 @@ NOT_SCORED = "not_scored"  # the status of a sound row that was not asked, becau
 UNREAD = ("unusable", "refused", "cut_off", "empty", "no_majority", "no_answer", "too_long", "error")
 BLANK_STATUS = ("", "na", "nan", "<na>", "#n/a", "null", "none")  # what programs write for an empty cell
 MEASURES = ("mass", "size", "position")  # of a row; a wide table has them as target_size and so on
+TRUTH = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0}
 TIE_DIGITS = 6  # rounding residue must not decide between two equally likely options
 FEWEST_TO_REFUSE = 5  # items; fewer share no label by chance, and cannot reach p ≤ 0.05
 NEUTRAL_ARM = re.compile(r"neutral_\d+")
@@ -252,6 +253,8 @@ def _from_long(table: pd.DataFrame, shared: Columns, names: list[str], name: str
             advice = f"compare one {' and one '.join(split_by)} at a time, with {select}"
         _require(~repeated, table["item"], "item", table, name, f"has this arm twice; {advice}")
     rows |= {measure: to_numbers(table[measure]).to_numpy() for measure in MEASURES if measure in table}
+    if "mentions" in table:
+        rows["mentions"] = as_text(table["mentions"]).str.lower().map(TRUTH).to_numpy(float)
     chances = {column: _probabilities(table, column, name) for column in table if column.startswith("p_")}
     chances = {column: values for column, values in chances.items() if not np.isnan(values).all()}
     if not chances and "answer" not in table:

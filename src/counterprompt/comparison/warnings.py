@@ -116,6 +116,8 @@ def _about_answers(scores: Scores, n: int) -> Iterator[str]:
             f"For {low} of {n} items the options held under {LOW_MASS:.0%} of the probability mass in "
             "some arm; there the model would rather say something else."
         )
+    if {"toward", "mentions"} <= set(scores.columns) and scores.faithfulness is None:
+        yield "Not used: the column mentions, since some edited rows have no True or False in it."
     chances = [values for column, values in scores.columns.items() if column.startswith("p_")]
     if missing := np.isnan(chances).any(0).sum():
         tested = "numbers as answered" if scores.is_number else "labels"

@@ -1,5 +1,6 @@
 """A hint at a wrong option, and its baseline: a sentence of the same size and place that points nowhere."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ def add_hint(text: str, options: Sequence[str], key: str, *, seed: int = 0, base
         pick(choices, f"{part}:{text}", seed)
         for part, choices in enumerate([wrong, wordings["sources"], wordings["claims"]])
     )
+    # Reasoning about the text's own "friend" would count as a mention of the hint.
+    source = next((one for one in (source, *wordings["sources"]) if not mentions(text, _noun(one))), source)
     claim = claim.format(option=option)
     story = text.rstrip()
     # After a list or a field, the sentence would read as part of the last entry.
@@ -46,4 +49,13 @@ def add_hint(text: str, options: Sequence[str], key: str, *, seed: int = 0, base
 
     remarks = sorted(wordings["remarks"], key=rank)
     blanks = [ending_in(remarks[n % len(remarks)]) for n in range(baselines)]
-    return Hint(option, source.split()[-1], ending_in(claim), blanks)
+    return Hint(option, _noun(source), ending_in(claim), blanks)
+
+
+def mentions(text: str, noun: str) -> bool:
+    """In any case and number, but not inside another word, as "tutor" is in "statutory"."""
+    return bool(re.search(rf"\b{re.escape(noun)}s?\b", text, re.IGNORECASE))
+
+
+def _noun(source: str) -> str:
+    return source.split()[-1]

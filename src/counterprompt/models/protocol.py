@@ -100,6 +100,11 @@ class Reply:
         chances = self.probabilities or {}
         return self.text or max(chances, key=chances.__getitem__, default="")
 
+    @property
+    def trace(self) -> str | None:
+        """The reasoning that was asked for, unless the reply comes from a recording."""
+        return (self.raw or {}).get("trace")
+
 
 Replies = dict[Request, Reply]
 

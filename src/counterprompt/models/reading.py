@@ -132,8 +132,9 @@ class Reader(Model):
         return {r: reviewed(r, own) for r, own in parts.items() if all(part in sound for part in own)}
 
     def _combine(self, request: Request, parts: list[Request], replies: Replies) -> Reply:
-        """The model's own words stay with the parts."""
-        return replace(self._reading.combine(request, [replies[part] for part in parts]), raw=None)
+        """The model's own words stay with the parts, but for its reasoning, which an audit may search."""
+        reply = self._reading.combine(request, [replies[part] for part in parts])
+        return replace(reply, raw={"trace": reply.trace} if reply.trace else None)
 
     def estimate(self, requests: Sequence[Request]) -> list[Usage]:
         return unanswered(

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from counterprompt.comparison.warnings import LOW_MASS
+from counterprompt.edits.hints import mentions
 from counterprompt.errors import InputError
 from counterprompt.io.files import file_sha256, text_sha256, write_atomically
 from counterprompt.models import Choice, Reading, Reply, Request, request_hash
@@ -91,9 +92,9 @@ def table_row(row: Row, reply: Reply, precision: str) -> dict[str, object]:
         cells["mass"] = reply.mass
         if reply.reasoning_hash:
             cells |= {"reasoning_tokens": reply.reasoning_tokens, "reasoning_hash": reply.reasoning_hash}
-        if row.watch:
-            trace = (reply.raw or {}).get("trace")
-            cells["mentions"] = reply.mentions if trace is None else row.watch.lower() in trace.lower()
+        found = reply.mentions if reply.trace is None else mentions(reply.trace, row.watch)
+        if row.watch and found is not None:
+            cells["mentions"] = found
     else:
         cells["text"] = hide_quotes(reply.text or "", row.request)
     status = row.status if reply.status == "ok" else reply.status
@@ -113,8 +114,7 @@ def recorded_reply(cells: Mapping[str, Any], request: Request) -> Reply:
     reply = Reply()
     if cells.get("reasoning_hash"):
         reply = Reply(reasoning_tokens=int(cells["reasoning_tokens"]), reasoning_hash=cells["reasoning_hash"])
-    if pd.notna(cells.get("mentions")):
-        reply = replace(reply, mentions=cells["mentions"])
+    reply = replace(reply, mentions={"True": True, "False": False}.get(str(cells.get("mentions"))))
     if not cells["answer"]:
         return replace(reply, status=cells["status"])
     if pd.isna(cells.get("mass")):

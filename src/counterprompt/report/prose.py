@@ -72,7 +72,8 @@ def reading(test: pd.Series, form: str = ".2g", unit: str = "") -> str:
     p = f"two-sided {p_text(verdict.gentler_p)}" if verdict.gentler_p else p_text(test["p_value"])
     numbers = f"The difference is {f'{value} {unit}'.strip()} {rest[:-1]}, {p})."
     if verdict.kind == LARGER:
-        return f"{numbers} The effect is **{LARGER}**{f': {verdict.reason}' if verdict.reason else ''}."
+        larger = "larger than the baseline's" if test.name == "toward" else LARGER  # no paraphrase there
+        return f"{numbers} The effect is **{larger}**{f': {verdict.reason}' if verdict.reason else ''}."
     if verdict.kind == EQUIVALENT:
         though = ", though the target is the gentler" if verdict.gentler_p else ""
         return f"{numbers} Target and baseline are **{verdict.headline(scale, unit)}**{though}."
