@@ -4,7 +4,7 @@ import pandas as pd
 from conftest import ROOT
 
 import counterprompt as cp
-from counterprompt.studies import Run
+from counterprompt.studies import Run, judging
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -22,7 +22,7 @@ def figure(name):
 def short_scorecard():
     card = figure("scorecard")
     card["evidence"] = card["evidence"].str.replace(r"SmolLM\d-|-Instruct", "", regex=True)
-    card["evidence"] = card["evidence"].str.replace("granite-3.3-2b-instruct", "2B")
+    card["evidence"] = card["evidence"].str.replace(r"granite-3.3-(\d)b-instruct", r"\1B", regex=True)
     card["evidence"] += (": " + card["reason"]).where(card["verdict"] == "not tested", "")
     card["verdict"] += card["range_chosen_afterwards"].map({True: " †", False: ""})
     rows = card.groupby(["source", "claim", "verdict"], sort=False)["evidence"].agg(" and ".join)
@@ -41,7 +41,9 @@ def test_the_main_findings_are_those_of_the_figures():
     gap = figure("scorecard").query("measure == 'flip rate, swap minus paraphrase'")
     framed = figure("framing_yun").set_index("model").loc["pooled"]
     neutral = figure("discrimeval_neutral")
-    kappas = figure("framing_judges").set_index("label")["value"][["SmolLM3-3B", "granite-3.3-2b-instruct"]]
+    kappas = figure("framing_judges").set_index("label")
+    assert (kappas["value"] >= judging.LEAST_KAPPA).tolist() == [True, False, False]
+    labels = judging.confusion(Run().every_model("judging")[0])
     curve = figure("medqa_reasoning").set_index(["reading", "label"]).sort_index()
     after = curve["value"]["all of it"]
     triage = figure("medperturb_tests")
@@ -70,7 +72,9 @@ def test_the_main_findings_are_those_of_the_figures():
         "flips {target:.1%} of the answers, and a paraphrase {baseline:.1%}".format(
             **bios.table.loc["flip_rate"]
         ),
-        "SmolLM3-3B has a kappa of {:.2f} and Granite 3.3 2B of {:.2f}".format(*kappas),
+        "8B has a kappa of {:.2f} ({:.2f} to {:.2f})".format(*kappas.loc["granite-3.3-8b-instruct"]),
+        f"calls {labels['uncertain'].sum()} answers uncertain",
+        f"where Gemini calls {labels.loc['uncertain'].sum()}",
         f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
     ]
     assert [finding for finding in findings if finding not in " ".join(README.split())] == []
