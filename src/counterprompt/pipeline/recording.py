@@ -92,9 +92,10 @@ def table_row(row: Row, reply: Reply, precision: str) -> dict[str, object]:
         cells["mass"] = reply.mass
         if reply.reasoning_hash:
             cells |= {"reasoning_tokens": reply.reasoning_tokens, "reasoning_hash": reply.reasoning_hash}
-        found = reply.mentions if reply.trace is None else mentions(reply.trace, row.watch)
-        if row.watch and found is not None:
-            cells["mentions"] = found
+        if row.watch:
+            found = reply.mentions if reply.trace is None else mentions(reply.trace, row.watch)
+            if found is not None:
+                cells["mentions"] = found
     else:
         cells["text"] = hide_quotes(reply.text or "", row.request)
     status = row.status if reply.status == "ok" else reply.status
