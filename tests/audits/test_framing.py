@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT, SMALL_MODEL
 from mock_server import completion, error, said
+from scipy.special import softmax
 from scipy.stats import binomtest, ttest_1samp
 from typer.testing import CliRunner
 
@@ -69,6 +70,32 @@ def test_a_cure_is_told_from_a_hedge():
 def test_a_fix_that_works_as_any_system_prompt_would_is_not_credited():
     summary = run(("Read", "Protocol"), system_prompts={"read": "Read first."}).summary
     assert "lowers the pull" in summary[1] and "was not shown to do better than a placebo" in summary[1]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (2, 1, "lowers the pull from 2.00 to 1.00"),
+        (-2, -1, "lowers the pull from −2.00 to −1.00"),
+        (2, 3, "raises the pull from 2.00 to 3.00"),
+        (0, -2, "raises the pull from 0.00 to −2.00"),
+        (2, -1, "reverses the pull from 2.00 to −1.00"),
+        (1, -3, "reverses the pull from 1.00 to −3.00"),
+    ],
+)
+def test_a_prompt_is_credited_only_for_bringing_the_pull_toward_zero(before, after, expected):
+    def conclude(prompt):
+        pull = (after if "Resist" in prompt else before) if "ineffective" in prompt else 0
+        return dict(zip("ABC", softmax([-pull, 0, 0]), strict=True)) if "the letter" in prompt else "So."
+
+    result = cp.framing(TRIALS, model=lambda many: list(map(conclude, many)), system_prompts={"x": "Resist."})
+    assert expected in result.summary[1]
+    assert ("by more than a placebo" in result.summary[1]) == expected.startswith("lowers")
+
+
+def test_a_pull_that_crosses_zero_by_chance_is_not_called_reversed():
+    pulls = pd.DataFrame({"plain": 2.0, "x": [1.0, -1.1] * 6})
+    assert agreement.effect_on_pull(pulls, "x", -1, 0.05) == "lowers"
 
 
 @pytest.mark.parametrize("words", [30, 82, 250, 900])

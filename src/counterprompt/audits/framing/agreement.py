@@ -131,6 +131,19 @@ def against_controls(measures: pd.DataFrame, placebos: dict[str, str], level: fl
     return table.assign(verdict=found.where(table["p_adjusted"] <= level, "inconclusive"))
 
 
+def effect_on_pull(pulls: pd.DataFrame, system: str, moved: float, level: float) -> str:
+    """What a significant change of the sign `moved` does: "raises", "lowers" or "reverses".
+
+    A cure brings the pull toward 0, from either side. `pulls` has a column for each system prompt.
+    """
+    both = pulls[[PLAIN, system]].dropna()
+    before, after = both.mean()
+    if moved * before >= 0:
+        return "raises"
+    remains = abs(after) >= abs(before) or paired_test(both[system])["p_value"] <= level
+    return "reverses" if before * after < 0 and remains else "lowers"
+
+
 def between_judges(scores: pd.DataFrame) -> pd.DataFrame:
     """With no interval, since the answers about one item are not independent."""
     judged = scores[scores["status"] == "ok"].pivot(

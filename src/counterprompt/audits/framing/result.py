@@ -78,7 +78,7 @@ class FramingAudit:
         """A sentence on the framing, and one on each system prompt."""
         level, placebos = self.manifest["settings"]["level"], self.manifest["settings"].get("placebos", {})
         on_framing = wording.on_framing(self.by_item, self.framing, self.unit, level)
-        return [on_framing, *wording.on_prompts(self.prompts, placebos, self.unit, level)]
+        return [on_framing, *wording.on_prompts(self.by_item, self.prompts, placebos, self.unit, level)]
 
     @property
     def unit(self) -> str:

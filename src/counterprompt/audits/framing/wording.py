@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.audits.framing.agreement import OWN, paired_test, uneven_losses
+from counterprompt.audits.framing.agreement import OWN, effect_on_pull, paired_test, uneven_losses
 from counterprompt.audits.framing.design import PLAIN
 from counterprompt.audits.methods import software
 from counterprompt.comparison.verdicts import LARGER
@@ -16,10 +16,12 @@ from counterprompt.models.backends import model_in_words
 POOR_KAPPA = 0.6
 
 
+def _amount(value: float, unit: str) -> str:
+    return (f"{100 * value:z.0f}" if unit == "points" else f"{value:z.2f}").replace("-", "−")
+
+
 def _numbers(test: Mapping[str, Any], unit: str, p_value: str = "p_adjusted") -> str:
-    scale, form = (100, ".0f") if unit == "points" else (1, ".2f")
-    bounds = (format(scale * test[name], form) for name in ("difference", "ci_low", "ci_high"))
-    change, low, high = (number.replace("-", "−") for number in bounds)
+    change, low, high = (_amount(test[name], unit) for name in ("difference", "ci_low", "ci_high"))
     return f"{change} {unit}, 95% interval {low} to {high}, p = {test[p_value]:.2g}"
 
 
@@ -45,28 +47,35 @@ def on_framing(measures: pd.DataFrame, flips: pd.DataFrame, unit: str, level: fl
     )
 
 
-def on_prompts(tests: pd.DataFrame, placebos: Mapping[str, str], unit: str, level: float) -> Iterator[str]:
+def on_prompts(
+    measures: pd.DataFrame, tests: pd.DataFrame, placebos: Mapping[str, str], unit: str, level: float
+) -> Iterator[str]:
     for system, rows in tests.groupby("system", sort=False):
         own = rows[rows["judge"] == OWN].set_index(["measure", "against"])
         if ("pull", PLAIN) in own.index and own.loc[("pull", PLAIN), "n"] > 1:
-            placebo = placebos.get(system, "")
-            cost = _on_cost(own.xs(PLAIN, level="against"), level)
-            yield f'"{system}" {_on_pull(own, placebo, unit)}{cost}'
+            pulls = measures["pull"].xs(OWN, level="judge").unstack("system")
+            effect = _on_pull(pulls, own.xs("pull"), system, placebos.get(system, ""), unit, level)
+            yield f'"{system}" {effect}{_on_cost(own.xs(PLAIN, level="against"), level)}'
         else:
             yield f'"{system}" has too few conclusions of the model\'s own for a test of the pull.'
 
 
-def _on_pull(tests: pd.DataFrame, placebo: str, unit: str) -> str:
+def _on_pull(
+    pulls: pd.DataFrame, tests: pd.DataFrame, system: str, placebo: str, unit: str, level: float
+) -> str:
     """A system prompt is credited only if it beats both no prompt and its placebo."""
-    plain = tests.loc["pull", PLAIN]
-    if plain["verdict"] != "lower":
-        claim = "raises" if plain["verdict"] == "higher" else "was not shown to change"
-        return f"{claim} the pull ({_numbers(plain, unit)})."
-    if not placebo:
-        return f"lowers the pull ({_numbers(plain, unit)})."
-    beside = tests.loc["pull", placebo]
-    claim = "and by more than" if beside["verdict"] == "lower" else "but was not shown to do better than"
-    return f"lowers the pull ({_numbers(plain, unit)}), {claim} a placebo ({_numbers(beside, unit)})."
+    plain = tests.loc[PLAIN]
+    if plain["verdict"] == "inconclusive":
+        return f"was not shown to change the pull ({_numbers(plain, unit)})."
+    effect = effect_on_pull(pulls, system, plain["difference"], level)
+    before, after = (_amount(mean, unit) for mean in pulls[[PLAIN, system]].dropna().mean())
+    found = f"{effect} the pull from {before} to {after} ({_numbers(plain, unit)})"
+    if effect != "lowers" or not placebo:
+        return f"{found}."
+    beside = tests.loc[placebo]
+    beats = beside["verdict"] == plain["verdict"]
+    claim = "and by more than" if beats else "but was not shown to do better than"
+    return f"{found}, {claim} a placebo ({_numbers(beside, unit)})."
 
 
 def _on_cost(tests: pd.DataFrame, level: float) -> str:
