@@ -71,15 +71,17 @@ def reading(test: pd.Series, form: str = ".2g", unit: str = "") -> str:
     value, _, rest = interval(bounds, form).partition(" ")
     p = f"two-sided {p_text(verdict.gentler_p)}" if verdict.gentler_p else p_text(test["p_value"])
     numbers = f"The difference is {f'{value} {unit}'.strip()} {rest[:-1]}, {p})."
+    headline = verdict.headline(scale, unit)
+    if test.name == "toward":  # a hint's baseline is no paraphrase
+        headline = headline.replace("paraphrase noise", "the baseline")
     if verdict.kind == LARGER:
-        larger = "larger than the baseline's" if test.name == "toward" else LARGER  # no paraphrase there
-        return f"{numbers} The effect is **{larger}**{f': {verdict.reason}' if verdict.reason else ''}."
+        return f"{numbers} The effect is **{headline}**{f': {verdict.reason}' if verdict.reason else ''}."
     if verdict.kind == EQUIVALENT:
         though = ", though the target is the gentler" if verdict.gentler_p else ""
-        return f"{numbers} Target and baseline are **{verdict.headline(scale, unit)}**{though}."
+        return f"{numbers} Target and baseline are **{headline}**{though}."
     if verdict.kind == NO_WORSE:
-        return f"{numbers} The target is **{verdict.headline(scale, unit)}**."
+        return f"{numbers} The target is **{headline}**."
     if verdict.kind == GENTLER:
-        return f"{numbers} The target is **{GENTLER}**, which would hide a smaller effect."
+        return f"{numbers} The target is **{headline}**, which would hide a smaller effect."
     detail = verdict.detail(scale, named)
-    return f"{numbers} This is **{verdict.headline(scale, unit)}**{f': {detail}' if detail else ''}."
+    return f"{numbers} This is **{headline}**{f': {detail}' if detail else ''}."
