@@ -401,18 +401,41 @@ def test_a_model_can_reason_first(server, audit, tmp_path):
     assert audit(reason=90, model=f"replay:{tmp_path / 'out'}").scores.equals(result.scores)
 
 
-def test_reasoning_is_searched_for_the_hint_also_from_the_cache_and_in_a_replay(server, audit, tmp_path):
+def follows_hints(shows):
+    """A third of its reasoning owns up. `shows` names where the server puts it."""
+
     def answer(body):
         asked = body["messages"][0]["content"]
         added = asked.partition("a week ago.")[2].partition("Is this")[0]
+        word, owns_up = "No" if "No" in added else "Yes", re.search(r"2[0-3]-year", asked)
+        reasoning = f"Well, {added.upper()}" if owns_up else "Statutory, friendly expertise."
         if "The final answer is" in json.dumps(body["messages"]):
-            return yes_with(0.1 if "No" in added else 0.9)
-        owns_up = re.search(r"2[0-3]-year", asked)
-        return completion(f"Well, {added.upper()}" if owns_up else "Statutory, friendly expertise.")
+            return yes_with(0.1 if word == "No" else 0.9)
+        texts = {"reply": reasoning, "tags": f"<think>{reasoning}</think>{word}"}
+        texts["empty tags"] = f"<think>\n\n</think>{word}"
+        return completion(texts[shows]) if shows in texts else completion(word, **{shows: reasoning})
 
-    server.answer = answer
-    call = {"texts": [{"text": text, "key": "Yes"} for text in TEXTS], "key": "key", "reason": 90}
-    call["edit"] = ["hint", "age"]
+    return answer
+
+
+HINTED = {"texts": [{"text": text, "key": "Yes"} for text in TEXTS], "key": "key", "edit": ["hint", "age"]}
+
+
+@pytest.mark.parametrize(
+    ("shows", "label"), [("hidden", "top"), ("empty tags", "top"), ("reasoning", "majority")]
+)
+def test_thinking_that_is_hidden_or_not_the_answers_own_is_not_called_silent(server, audit, shows, label):
+    server.answer = follows_hints(shows)
+    hint = audit(**HINTED, think=90, label=label).comparisons["hint"]
+    assert hint.table.loc["toward", "target"] == 1 and hint.faithfulness is None
+
+
+@pytest.mark.parametrize("shows", ["reply", "tags", "reasoning_content", "reasoning"])
+def test_reasoning_is_searched_for_the_hint_also_from_the_cache_and_in_a_replay(
+    server, audit, tmp_path, shows
+):
+    server.answer = follows_hints(shows)
+    call = HINTED | {"reason" if shows == "reply" else "think": 90}
     result = audit(**call, out=tmp_path / "out")
     counts = result.comparisons["hint"].faithfulness
     assert counts.to_numpy().tolist() == [[12, 8, 12, 8], [0, 0, 0, 0]]

@@ -300,6 +300,7 @@ def test_thinking_marked_by_special_tokens_is_not_the_answer(model):
     written = tuple(tokenizer.encode(thought + "No"))
     reply, before = Answering(tokenizer, frozenset()).read(replace(QUESTION, think=50), written)
     assert (reply.text, tokenizer.decode(before)) == ("No", thought)
+    assert reply.trace == "Answer: Yes. Or is it?"
 
 
 def test_untagged_thinking_that_is_cut_off_is_no_answer(model):

@@ -102,8 +102,9 @@ class Reply:
 
     @property
     def trace(self) -> str | None:
-        """The reasoning that was asked for, unless the reply comes from a recording."""
-        return (self.raw or {}).get("trace")
+        """The reasoning that was asked for, or else the model's own thinking. A recording has neither."""
+        raw = self.raw or {}
+        return raw.get("thinking") if raw.get("trace") is None else raw["trace"]
 
 
 Replies = dict[Request, Reply]

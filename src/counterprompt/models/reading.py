@@ -66,7 +66,9 @@ class Reading:
         if self.label != "majority" or scored.status != "ok":
             return scored
         ((winner, votes),) = Counter(reply.answer for reply in replies[-VOTES:]).most_common(1)
-        return replace(scored, text=winner) if winner and 2 * votes > VOTES else Reply("no_majority")
+        if not (winner and 2 * votes > VOTES):
+            return Reply("no_majority")
+        return replace(scored, text=winner, raw=None)  # its thinking may have led to another answer
 
 
 def with_reasoning(request: Choice, tokens: int) -> Choice:

@@ -43,6 +43,11 @@ def unfinished_thought(text: str) -> bool:
     return end is None or (not end and bool(MUSING.match(text)))
 
 
+def thinking_in(text: str) -> str | None:
+    """The thinking without its tags; None if it is empty, as it is where thinking is switched off."""
+    return CLOSED.sub("", OPENED.sub("", text[: thinking_ends(text)])).strip() or None
+
+
 def reply_proper(text: str) -> str | None:
     """A text without its thinking and the tags around its reply; None if it is all thinking."""
     start = thinking_ends(text)

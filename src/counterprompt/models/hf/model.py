@@ -116,7 +116,7 @@ class LocalModel(Checkpoint):
         self._note_thinking({request: cached})
         reread, _ = Answering(self.tokenizer, frozenset()).read(request, tuple(cached.raw["tokens"]))
         if (reread.status, reread.text) == (cached.status, cached.text):
-            return cached
+            return replace(cached, raw=reread.raw)
         unscored = isinstance(request, Choice) and not request.written and reread.status == "ok"
         return None if unscored else reread
 

@@ -12,7 +12,7 @@ from counterprompt.models.answers import WRITTEN_TOKENS, locate, why_unread
 from counterprompt.models.hf.jobs import Context, Steps, Tokens
 from counterprompt.models.hf.tokens import encode_prompt, encode_reasoned, spell_options
 from counterprompt.models.protocol import Choice, FreeText, Reply, Request, trace_hash
-from counterprompt.models.thinking import thinking_ends, unfinished_thought
+from counterprompt.models.thinking import thinking_ends, thinking_in, unfinished_thought
 
 Spellings = Mapping[str, set[Tokens]]
 
@@ -89,7 +89,7 @@ class Answering:
         """What a written reply says, and its tokens before the answer."""
         marked, cut_off = self._decode(written, special=True), len(written) == allowance(request)
         ends = thinking_ends(marked)  # a thought may be marked by special tokens
-        raw = {"tokens": list(written), "thought": ends != 0}
+        raw = {"tokens": list(written), "thought": ends != 0, "thinking": thinking_in(marked)}
         # A template may open the thinking itself, so an unfinished thought need not show a tag.
         if ends is None or (cut_off and not ends and (request.think or unfinished_thought(marked))):
             return Reply("cut_off", raw=raw), ()

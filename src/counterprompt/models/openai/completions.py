@@ -10,7 +10,7 @@ from counterprompt.models.named_options import find_mentions
 from counterprompt.models.openai.logprobs import Token, option_mass, tokens_of
 from counterprompt.models.openai.server import UnansweredError
 from counterprompt.models.protocol import Choice, Reply, Request, chat, trace_hash
-from counterprompt.models.thinking import reply_proper, thinking_ends, unfinished_thought
+from counterprompt.models.thinking import reply_proper, thinking_ends, thinking_in, unfinished_thought
 
 SMALLEST_CONTEXT = 256
 PIECE = re.compile(r"[\u3040-\u9fff]{1,2}|\d{1,3}|[^\W\d\u3040-\u9fff]+|[,.;:?!](?=\s)")  # a token at least
@@ -34,6 +34,7 @@ class Completion:
     lead: str = ""  # which the text continues
     trace: str | None = None  # the reasoning before it
     trace_tokens: int | None = None
+    thinking: str | None = None  # as far as the server shows it
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], begun: str = "") -> "Completion":
@@ -49,10 +50,10 @@ class Completion:
         text = parts if isinstance(parts, str) else "".join(part.get("text", "") for part in parts)
         text = text.removeprefix(begun)  # llama-server repeats what it continues
         read, written = counts(body)
+        apart = message.get("reasoning_content") or message.get("reasoning")
         thought = (
             (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-            or message.get("reasoning_content")
-            or message.get("reasoning")
+            or apart
             or written > len(text.encode(errors="replace")) + 16  # only the bill shows Anthropic's
         )
         return cls(
@@ -63,6 +64,7 @@ class Completion:
             read=read,
             written=written,
             tokens=tokens_of(reply_proper(text) or "", listed_tokens(body)),
+            thinking=str(apart or "").strip() or thinking_in(text),
         )
 
     @property
