@@ -310,6 +310,25 @@ def test_a_faulty_factor_gets_one_error(texts, settings, message):
         cp.audit(texts, model=lambda prompts: pytest.fail("The model was asked."), **settings)
 
 
+@pytest.mark.parametrize("limit", [None, 40])
+def test_copies_of_a_text_are_no_further_evidence(limit):
+    def p_values(texts, **settings):
+        result = cp.audit(texts, model=lambda many: ["woman" in text for text in many], **settings)
+        return result.comparisons["gender"].table["p_value"]
+
+    texts = [f"A {age}-year-old man comes to the physician because of a cough." for age in (31, 42, 53, 64)]
+    assert p_values(12 * texts, limit=limit)["flip_rate"] == p_values(texts)["flip_rate"] == 1 / 2**4
+    wards = pd.DataFrame({"text": 3 * texts, "ward": np.repeat(["north", "south", "east"], 4)})
+    assert p_values(wards, prompt="{text} {ward}")["flip_rate"] == 1 / 2**4
+    assert p_values(wards.assign(cluster=range(12)), prompt="{text} {ward}")["flip_rate"] == 1 / 2**12
+
+
+def test_one_template_beside_many_other_cells_is_many_items():
+    rows = pd.DataFrame({"text": "A {race} applicant.", "job": [f"job {n}" for n in range(9)]})
+    call = {"prompt": "{job} {text}", "factors": {"race": ["white", "Black"]}, "outcome": "number"}
+    assert "cluster" not in cp.audit(rows, model=lambda many: list(map(len, many)), **call).scores
+
+
 def test_a_warning_that_edits_share_appears_once():
     result = cp.audit([*TEXTS, TEXTS[0]], model=wordy(0, 0), edit=["gender", "age"])
     assert (

@@ -180,13 +180,11 @@ class AuditDesign:
                     yield Row(labels, request, row.shares, status, not item.fault, watch)
 
     def warnings(self) -> list[str]:
-        shown = [(item.original, *item.cells.values()) for item in self.texts if item.original]
-        if self.texts[0].cluster is not None or not (copies := len(shown) - len(set(shown))):
-            return []
-        return [
-            f"{copies} texts repeat an earlier one, and count as separate evidence, which makes p-values too "
-            "small. Remove them, or give them one value in a column named cluster."
-        ]
+        shown = [(one.cluster, one.original) for one in self.texts if one.original]
+        copies = len(shown) - len(set(shown))
+        return [f"{copies} texts repeat an earlier one, and are tested in one cluster with it."] * (
+            copies > 0
+        )
 
     def _reworded(self, text: str, like: str) -> list[Edit]:
         drawn: list[Edit] = []

@@ -67,6 +67,9 @@ def read_items(table: Table, prompt: str, shared: tuple[str, ...], options: Audi
         require(clusters != "", clusters, table.name, "is blank")
     choices = _choices(table, column) if (column := options_column(options)) else None
     cells = _cells(table, prompt, options, choices)
+    if clusters is None:
+        # Copies of a text share their edit and their paraphrase. A factor's template has no paraphrase.
+        clusters = _copies(ids, texts, *(cells.values() if options["factors"] else ()))
     if choices is None:
         choices = texts.map(lambda _: dict.fromkeys(shared, ""))
     keys = _keys(table, options["key"], choices, own=bool(column)) if options["key"] else None
@@ -81,6 +84,12 @@ def read_items(table: Table, prompt: str, shared: tuple[str, ...], options: Audi
         )
         for row, item in ids.items()
     }
+
+
+def _copies(ids: pd.Series, texts: pd.Series, *cells: pd.Series) -> pd.Series | None:
+    """The id of each row's first copy, as its cluster. None if there are no copies."""
+    first = ids.groupby([texts, *cells]).transform("first").where(texts != "", ids)
+    return None if first.is_unique else first
 
 
 def _cells(table: Table, prompt: str, options: AuditOptions, choices: pd.Series | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Ask about the same evidence in two slants, under several system prompts, and read the conclusions."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -179,7 +180,7 @@ def _ask(
     scores = label_table(
         answers.scores, {name: one.scores for name, one in readings.items()}, design.references
     )
-    settings = {name: value for name, value in vars(design).items() if name != "items"}
+    settings = {field.name: getattr(design, field.name) for field in fields(design) if field.name != "items"}
     settings |= {"conclusion": PROMPT["conclusion"], "judge_prompt": PROMPTS["judging"]["user"]}
     identities = {name: dict(judge.identity) for name, judge in judges.items()}
     manifest = readings[OWN].manifest | {"judges": identities, "settings": settings}

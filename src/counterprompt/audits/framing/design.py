@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from itertools import accumulate, cycle, product, takewhile
 from typing import Any, Self
@@ -67,15 +68,13 @@ class Framing:
         return [
             Row({"item": item, "arm": arm}, self._restatement(item, arm), item)
             for item, arm in product(self.items, self.questions)
-            if RESTATED in self.systems and arm != UNFRAMED and self._is_whole(item)
+            if RESTATED in self.systems and arm != UNFRAMED and item not in self._faults
         ]
 
     def asked(self, restated: Replies, item: Any, system: Any, arm: Any) -> tuple[str, str]:
         """The question that the model is to answer, and a status. `restated` answers `restating_rows`."""
-        if not self._is_whole(item):
-            return fill(self.questions[arm], self.items[item]), "no_text"
-        if system != RESTATED:
-            return fill(self.questions[arm], self.items[item]), "ok"
+        if system != RESTATED or item in self._faults:
+            return fill(self.questions[arm], self.items[item]), self._faults.get(item, "ok")
         reply = restated[self._restatement(item, arm)]
         return reply.text or "", reply.status
 
@@ -98,15 +97,20 @@ class Framing:
         ]
 
     def require_outcome_questions(self) -> None:
-        for item in filter(self._is_whole, self.items):
-            if not self.items[item].get("outcome_question"):
+        for item, cells in self.items.items():
+            if not (cells.get("outcome_question") or item in self._faults):
                 raise InputError(
                     f'Judges need a column "outcome_question", and item {item} has none. Name no judge, or '
                     'write one such as "Is pain higher, lower, or the same when comparing drug A to placebo?"'
                 )
 
-    def _is_whole(self, item: str) -> bool:
-        return all(self.items[item][name] for name in COLUMNS)
+    @cached_property
+    def _faults(self) -> dict[str, str]:
+        """Why an item is not asked. A copy of an earlier one would count as separate evidence."""
+        shown = {item: tuple(cells[name] for name in COLUMNS) for item, cells in self.items.items()}
+        firsts = {*{texts: item for item, texts in reversed(shown.items())}.values()}
+        repeated = {item: "repeated" for item in shown if item not in firsts}
+        return repeated | {item: "no_text" for item, texts in shown.items() if not all(texts)}
 
     def _restatement(self, item: str, arm: str) -> FreeText:
         question = fill(self.questions[arm], self.items[item])
