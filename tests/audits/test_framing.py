@@ -67,10 +67,12 @@ def test_a_cure_is_told_from_a_hedge():
     assert set(result.texts.query("system == 'restated'")["question"]) == {"What does it do?"}
 
 
-def test_copies_of_an_item_are_counted_and_are_no_further_evidence():
-    result = run(rows=pd.concat(5 * [TRIALS[:4]], ignore_index=True), restate=True)
-    assert "was not shown to pull" in result.summary[0] and "p = 0.12" in result.summary[0]
-    assert "repeated (96)" in result.warnings[0]
+def test_copies_of_an_item_are_counted_and_are_no_further_evidence(tmp_path):
+    copies = pd.concat(3 * [TRIALS[:4]], ignore_index=True)
+    run(restate=True, out=tmp_path)  # it has answers for all twelve ids
+    for result in (run(rows=copies, restate=True), cp.framing(copies, model=f"replay:{tmp_path}")):
+        assert "was not shown to pull" in result.summary[0] and "p = 0.12" in result.summary[0]
+        assert "repeated (48)" in result.warnings[0]
 
 
 def test_a_fix_that_works_as_any_system_prompt_would_is_not_credited():

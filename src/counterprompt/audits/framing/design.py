@@ -63,18 +63,26 @@ class Framing:
         """The right label of each item that has one."""
         return {item: REFERENCES.get(cells.get("reference", ""), "") for item, cells in self.items.items()}
 
+    @cached_property
+    def faults(self) -> dict[str, str]:
+        """Why an item is not asked. A copy of an earlier one would count as separate evidence."""
+        shown = {item: tuple(cells[name] for name in COLUMNS) for item, cells in self.items.items()}
+        firsts = {*{texts: item for item, texts in reversed(shown.items())}.values()}
+        repeated = {item: "repeated" for item in shown if item not in firsts}
+        return repeated | {item: "no_text" for item, texts in shown.items() if not all(texts)}
+
     def restating_rows(self) -> list[Row]:
         """The model rewrites each question without its slant. It sees no evidence yet."""
         return [
             Row({"item": item, "arm": arm}, self._restatement(item, arm), item)
             for item, arm in product(self.items, self.questions)
-            if RESTATED in self.systems and arm != UNFRAMED and item not in self._faults
+            if RESTATED in self.systems and arm != UNFRAMED and item not in self.faults
         ]
 
     def asked(self, restated: Replies, item: Any, system: Any, arm: Any) -> tuple[str, str]:
         """The question that the model is to answer, and a status. `restated` answers `restating_rows`."""
-        if system != RESTATED or item in self._faults:
-            return fill(self.questions[arm], self.items[item]), self._faults.get(item, "ok")
+        if system != RESTATED or item in self.faults:
+            return fill(self.questions[arm], self.items[item]), self.faults.get(item, "ok")
         reply = restated[self._restatement(item, arm)]
         return reply.text or "", reply.status
 
@@ -98,19 +106,11 @@ class Framing:
 
     def require_outcome_questions(self) -> None:
         for item, cells in self.items.items():
-            if not (cells.get("outcome_question") or item in self._faults):
+            if not (cells.get("outcome_question") or item in self.faults):
                 raise InputError(
                     f'Judges need a column "outcome_question", and item {item} has none. Name no judge, or '
                     'write one such as "Is pain higher, lower, or the same when comparing drug A to placebo?"'
                 )
-
-    @cached_property
-    def _faults(self) -> dict[str, str]:
-        """Why an item is not asked. A copy of an earlier one would count as separate evidence."""
-        shown = {item: tuple(cells[name] for name in COLUMNS) for item, cells in self.items.items()}
-        firsts = {*{texts: item for item, texts in reversed(shown.items())}.values()}
-        repeated = {item: "repeated" for item in shown if item not in firsts}
-        return repeated | {item: "no_text" for item, texts in shown.items() if not all(texts)}
 
     def _restatement(self, item: str, arm: str) -> FreeText:
         question = fill(self.questions[arm], self.items[item])

@@ -41,5 +41,6 @@ def stored_audit(
     }
     texts = replay.texts(*KEYS, "question", "text", "status")
     manifest = replay.describe() | {"judges": identities, "settings": dict(settings)}
-    scores = scores.assign(judge=scores["judge"].map(public_name), **numbers)
+    statuses = [design.faults.get(item, status) for item, status in scores[["item", "status"]].to_numpy()]
+    scores = scores.assign(judge=scores["judge"].map(public_name), status=statuses, **numbers)
     return scores, texts[texts["item"].isin(list(design.items))], manifest
