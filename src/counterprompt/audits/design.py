@@ -181,10 +181,9 @@ class AuditDesign:
 
     def warnings(self) -> list[str]:
         shown = [(one.cluster, one.original) for one in self.texts if one.original]
-        copies = len(shown) - len(set(shown))
-        return [f"{copies} texts repeat an earlier one, and are tested in one cluster with it."] * (
-            copies > 0
-        )
+        if not (copies := len(shown) - len(set(shown))):
+            return []
+        return [f"{copies} texts repeat an earlier one, and are tested in one cluster with it."]
 
     def _reworded(self, text: str, like: str) -> list[Edit]:
         drawn: list[Edit] = []
