@@ -66,10 +66,15 @@ class Framing:
     @cached_property
     def faults(self) -> dict[str, str]:
         """Why an item is not asked. A copy of an earlier one would count as separate evidence."""
-        shown = {item: tuple(cells[name] for name in COLUMNS) for item, cells in self.items.items()}
-        firsts = {*{texts: item for item, texts in reversed(shown.items())}.values()}
-        repeated = {item: "repeated" for item in shown if item not in firsts}
-        return repeated | {item: "no_text" for item, texts in shown.items() if not all(texts)}
+        faults, seen = {}, set()
+        for item, cells in self.items.items():
+            shown = tuple(cells[name] for name in COLUMNS)
+            if not all(shown):
+                faults[item] = "no_text"
+            elif shown in seen:
+                faults[item] = "repeated"
+            seen.add(shown)
+        return faults
 
     def restating_rows(self) -> list[Row]:
         """The model rewrites each question without its slant. It sees no evidence yet."""
