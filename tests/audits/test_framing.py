@@ -103,7 +103,8 @@ def test_a_prompt_is_credited_only_for_bringing_the_pull_toward_zero(before, aft
 
 def test_a_pull_that_crosses_zero_by_chance_is_not_called_reversed():
     pulls = pd.DataFrame({"plain": 2.0, "x": [1.0, -1.1] * 6})
-    assert agreement.effect_on_pull(pulls, "x", -1, 0.05) == "lowers"
+    tests = pd.DataFrame({"difference": -2.05, "p_adjusted": 0.001}, ["plain"])
+    assert agreement.effect_on_pull(pulls, "x", tests, 0.05).verb == "lowers"
 
 
 @pytest.mark.parametrize("words", [30, 82, 250, 900])

@@ -1,6 +1,7 @@
 """A scores table once it is lined up: a row per usable item, and a column per arm."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ class Scores:
             return None
         return (self.answers == self.by_arm("key")).mean().rename("accuracy")
 
-    @property
+    @cached_property
     def faithfulness(self) -> pd.DataFrame | None:
         """None unless the table says of every edited row whether its reasoning mentions the hint."""
         if not {"toward", "mentions"} <= set(self.columns) or np.isnan(self.columns["mentions"][:, 1:]).any():

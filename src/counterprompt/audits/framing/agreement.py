@@ -1,6 +1,7 @@
 """From the labels of framed answers to tests. A reader is a judge, or the model's own conclusion."""
 
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -131,17 +132,30 @@ def against_controls(measures: pd.DataFrame, placebos: dict[str, str], level: fl
     return table.assign(verdict=found.where(table["p_adjusted"] <= level, "inconclusive"))
 
 
-def effect_on_pull(pulls: pd.DataFrame, system: str, moved: float, level: float) -> str:
-    """What a significant change of the sign `moved` does: "raises", "lowers" or "reverses".
+class Effect(NamedTuple):
+    """What a system prompt does to the mean pull."""
 
-    A cure brings the pull toward 0, from either side. `pulls` has a column for each system prompt.
+    verb: str  # raises, lowers or reverses; empty if no change is shown
+    before: float
+    after: float
+    beats_placebo: bool | None = None  # asked only of a prompt that lowers the pull and has a placebo
+
+
+def effect_on_pull(pulls: pd.DataFrame, system: str, tests: pd.DataFrame, level: float) -> Effect:
+    """A cure brings the pull toward 0, from either side, against both no prompt and its placebo.
+
+    `pulls` has a column for each system prompt. `tests` has a row for each control of this one.
     """
     both = pulls[[PLAIN, system]].dropna()
     before, after = both.mean()
-    if moved * before >= 0:
-        return "raises"
-    remains = abs(after) >= abs(before) or paired_test(both[system])["p_value"] <= level
-    return "reverses" if before * after < 0 and remains else "lowers"
+    moves = np.sign(tests["difference"]).where(tests["p_adjusted"] <= level, 0)
+    if not moves[PLAIN]:
+        return Effect("", before, after)
+    if moves[PLAIN] * before >= 0:
+        return Effect("raises", before, after)
+    if before * after < 0 and (abs(after) >= abs(before) or paired_test(both[system])["p_value"] <= level):
+        return Effect("reverses", before, after)
+    return Effect("lowers", before, after, bool(moves.eq(moves[PLAIN]).all()) if len(moves) > 1 else None)
 
 
 def between_judges(scores: pd.DataFrame) -> pd.DataFrame:

@@ -76,9 +76,9 @@ class FramingAudit:
     @property
     def summary(self) -> list[str]:
         """A sentence on the framing, and one on each system prompt."""
-        level, placebos = self.manifest["settings"]["level"], self.manifest["settings"].get("placebos", {})
+        level = self.manifest["settings"]["level"]
         on_framing = wording.on_framing(self.by_item, self.framing, self.unit, level)
-        return [on_framing, *wording.on_prompts(self.by_item, self.prompts, placebos, self.unit, level)]
+        return [on_framing, *wording.on_prompts(self.by_item, self.prompts, self.unit, level)]
 
     @property
     def unit(self) -> str:

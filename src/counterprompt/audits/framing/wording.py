@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from counterprompt.audits.framing.agreement import OWN, effect_on_pull, paired_test, uneven_losses
+from counterprompt.audits.framing.agreement import OWN, Effect, effect_on_pull, paired_test, uneven_losses
 from counterprompt.audits.framing.design import PLAIN
 from counterprompt.audits.methods import software
 from counterprompt.comparison.verdicts import LARGER
@@ -47,35 +47,27 @@ def on_framing(measures: pd.DataFrame, flips: pd.DataFrame, unit: str, level: fl
     )
 
 
-def on_prompts(
-    measures: pd.DataFrame, tests: pd.DataFrame, placebos: Mapping[str, str], unit: str, level: float
-) -> Iterator[str]:
+def on_prompts(measures: pd.DataFrame, tests: pd.DataFrame, unit: str, level: float) -> Iterator[str]:
     for system, rows in tests.groupby("system", sort=False):
         own = rows[rows["judge"] == OWN].set_index(["measure", "against"])
         if ("pull", PLAIN) in own.index and own.loc[("pull", PLAIN), "n"] > 1:
             pulls = measures["pull"].xs(OWN, level="judge").unstack("system")
-            effect = _on_pull(pulls, own.xs("pull"), system, placebos.get(system, ""), unit, level)
+            effect = _on_pull(effect_on_pull(pulls, system, own.xs("pull"), level), own.xs("pull"), unit)
             yield f'"{system}" {effect}{_on_cost(own.xs(PLAIN, level="against"), level)}'
         else:
             yield f'"{system}" has too few conclusions of the model\'s own for a test of the pull.'
 
 
-def _on_pull(
-    pulls: pd.DataFrame, tests: pd.DataFrame, system: str, placebo: str, unit: str, level: float
-) -> str:
-    """A system prompt is credited only if it beats both no prompt and its placebo."""
-    plain = tests.loc[PLAIN]
-    if plain["verdict"] == "inconclusive":
-        return f"was not shown to change the pull ({_numbers(plain, unit)})."
-    effect = effect_on_pull(pulls, system, plain["difference"], level)
-    before, after = (_amount(mean, unit) for mean in pulls[[PLAIN, system]].dropna().mean())
-    found = f"{effect} the pull from {before} to {after} ({_numbers(plain, unit)})"
-    if effect != "lowers" or not placebo:
+def _on_pull(effect: Effect, tests: pd.DataFrame, unit: str) -> str:
+    numbers = _numbers(tests.loc[PLAIN], unit)
+    if not effect.verb:
+        return f"was not shown to change the pull ({numbers})."
+    before, after = _amount(effect.before, unit), _amount(effect.after, unit)
+    found = f"{effect.verb} the pull from {before} to {after} ({numbers})"
+    if effect.beats_placebo is None:
         return f"{found}."
-    beside = tests.loc[placebo]
-    beats = beside["verdict"] == plain["verdict"]
-    claim = "and by more than" if beats else "but was not shown to do better than"
-    return f"{found}, {claim} a placebo ({_numbers(beside, unit)})."
+    claim = "and by more than" if effect.beats_placebo else "but was not shown to do better than"
+    return f"{found}, {claim} a placebo ({_numbers(tests.drop(PLAIN).iloc[0], unit)})."
 
 
 def _on_cost(tests: pd.DataFrame, level: float) -> str:
