@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import counterprompt as cp
 from counterprompt.cli.make import verify_record
-from counterprompt.models import Cache, Choice, FreeText, Model
+from counterprompt.models import Cache, Choice, FreeText, Model, open_model
 from counterprompt.pipeline.design import Design, Row
 from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 from counterprompt.pipeline.recording import read_recording, write_recording
@@ -38,6 +38,15 @@ def small_design(items=3, padding=""):
 
 def record_small(design, model, cache, folder):
     return run(design, model, cache, "s", keep_in=folder)
+
+
+def test_a_manifest_counts_what_its_table_holds(tmp_path):
+    def sure(prompts):
+        return [{"Yes": 1 - 1e-12 * len(prompt), "No": 1e-12 * len(prompt)} for prompt in prompts]
+
+    design = Design(small_design().rows, {}, lambda scores: {"ranks": scores["p_Yes"].nunique()})
+    recording = record_small(design, open_model(sure, project_config()), None, tmp_path)
+    assert recording.manifest["counts"] == design.tally(recording.scores) == {"ranks": 1}
 
 
 class Failing(Model):

@@ -20,6 +20,7 @@ from counterprompt.pipeline.design import Row
 from counterprompt.pipeline.quotes import hide_quotes, restore_quotes
 
 FORMAT = 1  # of the table and of the manifest
+FLOAT_FORMAT = "%.8g"
 TEXT_COLUMNS = (
     "item",
     "arm",
@@ -132,8 +133,13 @@ def scores_table(rows: list[dict[str, object]]) -> pd.DataFrame:
     return scores[[name for name in scores if name not in trailing] + trailing]
 
 
+def as_stored(scores: pd.DataFrame) -> pd.DataFrame:
+    """Rounding ties probabilities near 1, and a manifest's counts must follow from the stored table."""
+    return scores.assign(**scores.select_dtypes(float).map(lambda value: float(FLOAT_FORMAT % value)))
+
+
 def recording_files(study: str, scores: pd.DataFrame, manifest: Mapping[str, Any]) -> dict[str, str]:
-    content = scores.to_csv(index=False, float_format="%.8g", lineterminator="\n")
+    content = scores.to_csv(index=False, float_format=FLOAT_FORMAT, lineterminator="\n")
     described = {"format": FORMAT, "study": study, **manifest, "scores_sha256": text_sha256(content)}
     return {f"{study}.csv": content, f"{study}.json": json.dumps(described, indent=2) + "\n"}
 

@@ -15,6 +15,7 @@ from counterprompt.pipeline.design import Design, Row, request_groups
 from counterprompt.pipeline.recording import (
     AlteredRecordingError,
     Recording,
+    as_stored,
     read_recording,
     recorded_reply,
     scores_table,
@@ -109,7 +110,7 @@ def _recording(design: Design, model: Model, replies: Replies) -> Recording:
         "items": scores["item"].nunique(),
         "statuses": scores["status"].value_counts().sort_index().to_dict(),
         "settings": design.settings,
-        "counts": design.tally(scores) if rows else {},
+        "counts": design.tally(as_stored(scores)) if rows else {},
     }
     return Recording(scores, manifest | described, replies)
 
