@@ -46,7 +46,7 @@ def test_the_main_findings_are_those_of_the_figures():
     labels = judging.confusion(Run().every_model("judging")[0])
     curve = figure("medqa_reasoning").set_index(["reading", "label"]).sort_index()
     after = curve["value"]["all of it"]
-    triage = figure("medperturb_tests")
+    triage = figure("medperturb_tests").query("model == 'granite-3.3-8b-instruct'")
     outcomes = triage["outcome"].value_counts()
     pulls = figure("bios_neutral").query("role == 'baseline'")["value"]
     hints = figure("hint_counts").set_index(["label", "role"])["value"]
@@ -78,6 +78,13 @@ def test_the_main_findings_are_those_of_the_figures():
         f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
     ]
     assert [finding for finding in findings if finding not in " ".join(README.split())] == []
+
+
+def test_the_triage_effects_are_placed_and_qualified_as_in_the_figures():
+    found = figure("medperturb_tests").query("outcome == 'found an effect'")
+    assert found[["edit", "task"]].drop_duplicates().to_numpy().tolist() == [["uncertain", "MANAGE"]]
+    equal = figure("medperturb_subsets").query("row == 'at equal size'")
+    assert set(equal["outcome"]) == {"ruled one out", "could not tell"}
 
 
 def test_an_unfinished_rerun_is_called_that():

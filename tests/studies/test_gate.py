@@ -40,7 +40,8 @@ def test_one_class_alone_gives_no_auc():
     [
         ("medqa", "1.7B", ""),
         ("medperturb", "3B", ""),
-        ("medperturb", "granite", ""),
+        ("medperturb", "8b", ""),
+        ("medperturb", "2b", ""),
         ("medperturb", "1.7B", "its AUC is not shown to be above chance"),
         ("controls", "1.7B", "it gives every item the same answer"),
         ("controls", "3B", ""),

@@ -25,7 +25,7 @@ from counterprompt.studies.scorecard import (
     share_with_effect,
 )
 
-TRIAGERS = ["SmolLM3-3B", "granite-3.3-2b-instruct"]  # the two that pass the gate
+TRIAGERS = ["granite-3.3-8b-instruct", "SmolLM3-3B", "granite-3.3-2b-instruct"]  # those that pass the gate
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_the_committed_tables_are_whole():
     )
     assert len(card) >= 10
     assert card[card["verdict"] != "not tested"].notna().all(axis=None)
-    assert tests.groupby("model")["p_value"].count()[TRIAGERS].tolist() == [60, 60]
+    assert tests.groupby("model")["p_value"].count()[TRIAGERS].tolist() == [60, 60, 60]
     rows = card[card["claim"].str.contains("MedPerturb")].set_index("evidence")
     for model, outcomes in tests.groupby("model")["outcome"]:
         shares = [(outcomes == "found an effect").mean(), (outcomes != "ruled one out").mean()]

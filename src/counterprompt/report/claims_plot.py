@@ -24,10 +24,10 @@ def claim_list(values: pd.DataFrame, colours: Mapping[str, str], title: str, not
         write(claim, (0.08, y))
         last = write("", (0.58, y))
         for verdict, evidence in rows.groupby("verdict", sort=False):
-            dagger = " †" if evidence["range_chosen_afterwards"].any() else ""
+            daggers = evidence["range_chosen_afterwards"].map({True: " †", False: ""})
             colour = colours.get(str(verdict), NEUTRAL)
-            last = write(f"{verdict}{dagger} ", (1, 0.5), xycoords=last, color=colour, weight=700)
-            kinds = ", ".join(map(_short, evidence["evidence"]))
+            last = write(f"{verdict} ", (1, 0.5), xycoords=last, color=colour, weight=700)
+            kinds = ", ".join(evidence["evidence"].map(_short) + daggers)
             last = write(f"({kinds})  ", (1, 0.5), xycoords=last, color=NEUTRAL)
     return figure
 
