@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from counterprompt.models.hf import attention, batching, packing, precision
 from counterprompt.models.hf.batching import BATCHABLE, Batched, can_batch
+from counterprompt.models.hf.hardware import best_device
 from counterprompt.models.hf.jobs import Job
 from counterprompt.models.hf.packing import PACKABLE, Packed, can_pack
 from counterprompt.models.hf.plain import Plain
@@ -63,7 +64,12 @@ def tiny(kind, settings):
 def engine_for(network):
     if can_pack(network.config):
         return Packed(set_precision(copy.deepcopy(network), "float32"))
-    return Plain(set_plain_precision(copy.deepcopy(network), "cpu"), "cpu")
+    return on_device(Plain, network)
+
+
+def on_device(engine, network):
+    """On a GPU if there is one. The reference stays on the CPU."""
+    return engine(set_plain_precision(copy.deepcopy(network), best_device()), best_device())
 
 
 def assert_plain(network, engine, scripts):
@@ -86,7 +92,7 @@ def small_passes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packing, "PASS_TOKENS", 5)
         patch.setattr(packing, "WRITERS", 2)
-        patch.setattr(batching, "PASS_TOKENS", 30)
+        patch.setattr(batching, "PASS_TOKENS", 16)
         patch.setattr(batching, "LAST_PLACES", 3)
         patch.setattr(attention, "QUERIES", 3)
         yield
@@ -101,7 +107,7 @@ def test_rows_score_and_write_as_they_do_alone(name):
         for row in ROWS[:4]
     ]
     assert can_batch(network.config) == (name in FAST | PADDED)
-    for engine in [engine_for(network), *([Batched(network, "cpu")] if name not in PLAIN else [])]:
+    for engine in [engine_for(network), *([on_device(Batched, network)] if name not in PLAIN else [])]:
         assert_plain(network, engine, [[ROWS], *writers, [ROWS[:2]]])
 
 
@@ -136,7 +142,7 @@ ROW = st.lists(st.integers(1, 2), min_size=1, max_size=7).map(tuple)
 @given(st.lists(st.lists(st.lists(ROW, min_size=1, max_size=3), max_size=3), max_size=4))
 def test_any_jobs_can_share_passes(llama, scripts):
     assert_plain(*llama, scripts)
-    assert_plain(llama[0], Batched(llama[0], "cpu"), scripts)
+    assert_plain(llama[0], on_device(Batched, llama[0]), scripts)
 
 
 def test_a_shared_beginning_is_read_once(llama):
@@ -147,13 +153,22 @@ def test_a_shared_beginning_is_read_once(llama):
     assert sum(read) == len({row[:end] for row in ROWS for end in range(1, len(row) + 1)})
 
 
-def test_batched_writers_read_one_token_a_step_though_they_part_and_end(llama):
+def test_batched_writers_read_prompts_in_small_passes_and_then_a_token_a_step(llama):
     network, shapes = copy.deepcopy(llama[0]), []
     scripts = [
         [[(1, 2)], [(1, 2, 3)], [(1, 2, 3, 4)]],
         [[(1, 2)], [(1, 2, 5)], [(1, 2, 5, 6)]],
-        [[(7,) * 4], [(7,) * 5]],
+        [[(7,) * 17], [(7,) * 18]],
     ]
     with network.register_forward_pre_hook(lambda _, inputs: shapes.append(tuple(inputs[0].shape))):
         assert_plain(llama[0], Batched(network, "cpu"), scripts)
-    assert shapes == [(2, 4), (3, 1), (2, 1)]
+    assert shapes == [(2, 8), (2, 8), (2, 1), (3, 1), (2, 1)]
+
+
+def test_batched_writers_fill_half_the_room_for_a_cache(llama, monkeypatch):
+    """With all of it, long prompts ran a GPU out of memory."""
+    monkeypatch.setattr(batching, "cache_room", lambda *_: 4 * 9)  # four writers' worth
+    network, rows = copy.deepcopy(llama[0]), []
+    with network.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0]))):
+        assert_plain(llama[0], Batched(network, "cpu"), [[[(n,)], [(n, 1)]] for n in range(1, 6)])
+    assert rows == [2, 2, 2, 2, 1, 1]

@@ -8,9 +8,12 @@ from typing import Any
 
 import psutil
 import torch
+from torch.nn.attention import SDPBackend
 
 BFLOAT16 = {"avx512_bf16", "amx_bf16", "bf16", "sve_bf16"}  # the instructions' names on x86 and ARM
 LEAST_SPARE = 2**30
+# Not cuDNN's, which plans each new shape for longer than a pass takes.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def best_device() -> str:
@@ -49,9 +52,9 @@ def onednn_multiplies(dtype: Any) -> bool:
 
 
 def memory(device: str, root: Path = Path("/")) -> int:
-    """The device's bytes. A container or a cluster job may have far fewer than its machine."""
+    """The device's bytes. A GPU may be shared, and a container or a job may have fewer than its machine."""
     if device == "cuda":
-        return int(torch.cuda.get_device_properties(device).total_memory)
+        return int(torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved())
     limits, groups = [psutil.virtual_memory().total], root / "proc/self/cgroup"
     listed = groups.read_text() if groups.exists() else ""
     for version_1, own in re.findall(r"^\d+:(memory)?:/(.*)", listed, re.MULTILINE):

@@ -154,9 +154,8 @@ class LocalModel(Checkpoint):
         answering = Answering(self.tokenizer, frozenset(stops), self._context)
         prompts = {request: encode_prompt(self.tokenizer, request) for request in requests}
         rooms = {request: self._room(request, prompt) for request, prompt in prompts.items()}
-        yield Job(
-            _given({request: Reply("too_long") for request in prompts if rooms[request] > self._context})
-        )
+        if refused := {request: Reply("too_long") for request in prompts if rooms[request] > self._context}:
+            yield Job(_given(refused))
         # In sorted order, each prompt follows the one with which it shares the most.
         fitting = sorted((r for r in prompts if rooms[r] <= self._context), key=prompts.__getitem__)
         # Requests that read one prompt, after more or less reasoning.

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from torch.nn.attention import sdpa_kernel
 
+from counterprompt.models.hf.hardware import ATTENTION
 from counterprompt.models.hf.jobs import Context, Job, Tokens
 from counterprompt.models.protocol import Replies
 
@@ -38,7 +40,7 @@ class Plain:
 
     def _read(self, contexts: list[Context]) -> list[Any]:
         read = self._decode if self.network.config.is_encoder_decoder else self._extend
-        with torch.inference_mode():
+        with torch.inference_mode(), sdpa_kernel(ATTENTION):
             logits = {
                 context: read(*context, len(contexts) > 1).logits[0, -1].float().cpu().clone()
                 for context in sorted(set(contexts))
