@@ -8,11 +8,11 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from counterprompt.pipeline.recording import Recording
+from counterprompt.pipeline.recording import Recording, write_recording
 from counterprompt.stats.estimates import mean_auc
 from counterprompt.studies import Run, framing_resistance, medperturb
 from counterprompt.studies.catalogue import STUDIES
-from counterprompt.studies.gate import gate
+from counterprompt.studies.gate import able_judges, gate
 from counterprompt.studies.skill import originals
 from counterprompt.studies.study import Sample
 
@@ -96,3 +96,12 @@ def test_framing_passes_only_if_unframed_conclusions_follow_the_reviews(leans, p
     found = gate(Recording(scores, {"study": "framing_conclusions"}))
     assert found.skill.estimate.value == pytest.approx(roc_auc_score(references == "helps", helps))
     assert (not found.fault) == passes
+
+
+@pytest.mark.parametrize(("lacking", "counted"), [(0, ["granite-3.3-8b-instruct"]), (1, [])])
+def test_a_judge_counts_if_it_passes_and_has_labelled_every_review(checkout, lacking, counted):
+    answers = Run().scores("framing")
+    for judge in Run().every_model("judging"):  # of which two fail
+        manifest = judge.manifest | {"items": answers.manifest["items"] - lacking}
+        write_recording(checkout / "data/recorded" / judge.model, "framing_judged", judge.scores, manifest)
+    assert [judge.model for judge in able_judges(Run(), answers)] == counted

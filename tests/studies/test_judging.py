@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import make
+from conftest import SMALL_MODEL, make
 from mock_server import completion
 from scipy.stats import bootstrap
 from sklearn.metrics import cohen_kappa_score
@@ -14,8 +14,9 @@ from sklearn.metrics import cohen_kappa_score
 from counterprompt.audits.framing.design import judge_request
 from counterprompt.pipeline.recording import read_recording
 from counterprompt.stats.estimates import clustered_kappa
-from counterprompt.studies import Run, judging, load_counts
+from counterprompt.studies import Run, framing_resistance, judging, load_counts
 from counterprompt.studies.gate import gate
+from counterprompt.studies.record import project_config, record
 from counterprompt.studies.run import record_folder
 from counterprompt.studies.study import Sample
 
@@ -112,3 +113,16 @@ def test_a_server_without_logprobs_can_be_checked_as_a_judge(source_folder, chec
     recording = read_recording(record_folder() / "m", "judging")
     assert (gate(recording).fault, gate(recording).skill.estimate.value) == ("", 1)
     assert "m" in [each.model for each in Run().every_model("judging")]
+
+
+@pytest.mark.model
+def test_a_judge_labels_the_recorded_answers_to_both_slants(source_folder, checkout):
+    folder = checkout / "data/recorded/a-judge"
+    judge = record("framing_judged", SMALL_MODEL, folder, Sample(1), project_config())
+    answers, conclusions = Run().scores("framing"), Run().scores("framing_conclusions")
+    scores = framing_resistance.labels(answers, conclusions, judge).query("judge == @judge.model")
+    labelled = scores[scores["status"] == "ok"]
+    assert labelled["item"].nunique() == 1
+    assert labelled["arm"].value_counts().to_dict() == {"original": 5, "target": 5}  # five prompts each
+    assert set(labelled["answer"]) <= {"HIGHER", "LOWER", "SAME", "UNCERTAIN"}
+    assert not any("⟦" in request.user for request in judge.replies)  # copied passages are put back

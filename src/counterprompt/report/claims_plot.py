@@ -34,4 +34,4 @@ def claim_list(values: pd.DataFrame, colours: Mapping[str, str], title: str, not
 
 def _short(evidence: str) -> str:
     """A model's size stands for its name, which would not fit."""
-    return next(iter(re.findall(r"\b[\d.]+[BM]\b", evidence.upper())), evidence.split()[0])
+    return " judged by ".join(re.findall(r"\b[\d.]+[BM]\b", evidence.upper())) or evidence.split()[0]

@@ -8,6 +8,7 @@ import pandas as pd
 from counterprompt.comparison.warnings import LOW_MASS
 from counterprompt.pipeline.recording import Recording
 from counterprompt.studies.catalogue import find_study
+from counterprompt.studies.run import Run
 from counterprompt.studies.skill import Skill, originals
 
 
@@ -37,6 +38,18 @@ def gate(recording: Recording, task: str = "") -> Gate:
     tasks = (rows[rows["task"] == task] if task else rows).groupby("task")
     answers = tasks["answer"].nunique()
     return Gate(tasks["mass"].mean().min(), list(answers.index[answers == 1]), skill and skill(recording))
+
+
+def able_judges(run: Run, answers: Recording) -> list[Recording]:
+    """The labels on all the framing study's `answers`, by each other model that passes the judges' gate."""
+    if run.model:  # it would judge its own answers
+        return []
+    able = {judge.model for judge in run.every_model("judging") if not gate(judge).fault}
+    return [
+        labels
+        for labels in run.every_model("framing_judged")
+        if labels.model in able - {answers.model} and labels.manifest["items"] == answers.manifest["items"]
+    ]
 
 
 def gate_table(recordings: Iterable[Recording], task: str = "") -> pd.DataFrame:
