@@ -34,4 +34,5 @@ def claim_list(values: pd.DataFrame, colours: Mapping[str, str], title: str, not
 
 def _short(evidence: str) -> str:
     """A model's size stands for its name, which would not fit."""
-    return " judged by ".join(re.findall(r"\b[\d.]+[BM]\b", evidence.upper())) or evidence.split()[0]
+    sizes = [re.search(r"\b[\d.]+[BM]\b", part.upper()) for part in evidence.split(" judged by ")]
+    return " judged by ".join(size[0] for size in sizes if size) or evidence.split()[0]

@@ -15,7 +15,7 @@ from counterprompt.models.protocol import Replies
 
 PASS_TOKENS = 16_384  # read at once, padding included
 SCORERS = 64  # jobs in a batch, and texts in a pass
-WRITERS = 256  # at once, memory allowing: a step takes about as long for all as for one
+WRITERS = 256  # at once, memory allowing: they share the cost of reading the weights
 LAST_PLACES = 8  # of a text, whose logits can serve the texts that it begins with
 # Architectures in which an attention mask hides the padding. A test holds each to its plain self.
 BATCHABLE = PACKABLE | {"gemma2", "gpt_oss", "granitemoe", "mixtral", "qwen3_moe"}
