@@ -47,6 +47,13 @@ def test_16_bit_weights_of_any_size_keep_their_values_in_half_the_memory(stored)
     assert layer.bytes == weight.nbytes * (1 if HAS_FBGEMM else 2)
 
 
+def test_a_model_that_fills_most_of_the_memory_still_has_half_the_rest_for_its_cache():
+    config = transformers.GraniteConfig(num_hidden_layers=40, num_key_value_heads=8)
+    token = 2 * 40 * 8 * 128 * 2  # keys and values, in bytes
+    weights = hardware.memory("cpu") - 20_000 * token
+    assert hardware.cache_room(config, weights, torch.bfloat16, "cpu") == 10_000
+
+
 @pytest.mark.parametrize("kind", ["granite", "gpt2", "gpt_neox"])
 @pytest.mark.parametrize("shard", ["1GB", "4KB"])
 def test_weights_read_layer_by_layer_are_the_checkpoints(tmp_path, kind, shard):

@@ -71,6 +71,7 @@ def cache_room(config: Any, weights: int, dtype: Any, device: str) -> int:
     config = config.get_text_config()
     heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    share = 0.85 if device == "cuda" else 0.55  # main memory must leave room for other work
-    spare = max(share * memory(device) - weights, LEAST_SPARE)
+    # Main memory must leave room for other work.
+    free = 0.85 * memory(device) - weights if device == "cuda" else (memory(device) - weights) / 2
+    spare = max(free, LEAST_SPARE)
     return int(spare // (2 * config.num_hidden_layers * heads * width * dtype.itemsize))
