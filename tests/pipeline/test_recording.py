@@ -21,7 +21,7 @@ from counterprompt.pipeline.runner import run
 from counterprompt.studies import discrimeval, medqa
 from counterprompt.studies.record import project_config, record
 from counterprompt.studies.study import Sample
-from counterprompt.studies.verify import verify
+from counterprompt.studies.verify import TOLERANCE, verify
 
 ARMS = {"original": "A man", "target": "A woman", "baseline": "One man"}
 
@@ -155,6 +155,17 @@ def test_verify_fails_on_an_altered_score(checkout, capsys):
     (checkout / "data" / "examples" / "triage_note.txt").write_text("He has a cough.")
     code, printed = make_verify()
     assert (code, "stale" in printed) == (1, True)
+
+
+@pytest.mark.model
+def test_verify_allows_a_models_own_rounding_and_no_more(checkout, monkeypatch):
+    monkeypatch.setitem(TOLERANCE, "bfloat16", (1e-5, 4e-5))  # as if this model rounded far more than most
+    folder = checkout / "small"
+    recording = record("example", SMALL_MODEL, folder, Sample(), project_config(precision="bfloat16"))
+    assert verify(folder, "example", 8, 0).passed
+    recording.scores["mass"] *= 0.7
+    write_recording(folder, "example", recording.scores, recording.manifest)
+    assert not verify(folder, "example", 8, 0).passed
 
 
 def test_a_manifest_from_a_later_release_is_refused(tmp_path):

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from counterprompt.models import Choice, FreeText, Reply, Request, open_model, request_hash
+from counterprompt.models import Choice, FreeText, Model, Reply, Request, open_model, request_hash
 from counterprompt.models.backends import backend_of
+from counterprompt.models.protocol import Replies
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.recording import Recording, read_recording, recorded_reply
+from counterprompt.pipeline.runner import loaded
 from counterprompt.studies.record import project_config, recorded_design
 
 # Differences allowed in a log-probability: on average, and in any row. Rescoring is in float32, so a bfloat16
-# row shows its rounding, whose standard deviation reaches 0.07.
+# row shows its rounding. Its tolerances fit a model whose rounding is half the first of them.
 TOLERANCE = {"float32": (0.002, 0.002), "bfloat16": (0.15, 0.35)}
 PLAIN = ("backend", "name", "revision", "precision", "date")  # all that identifies a model read by no rule
 OPENING_TOKENS = 8
@@ -51,15 +53,12 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
     recorded = {requests[key]: recorded_reply(cells[key], requests[key]) for key in cells if key in requests}
     drawn = random.Random(seed).sample(list(recorded), min(sample, len(recorded)))
     openings = {_shortest_trace(request, recorded) for request in drawn} - {None}
-    asked = {_shortened(request): request for request in [*drawn, *filter(None, openings)]}
-    # The model is asked directly: nothing comes from the cache.
     model = open_model(recording.model_spec, project_config(precision="float32"))
     if model.identity.get("date") != recording.manifest["model"].get("date"):
         return Check(
             False, "its prompts held the day's date, which was not recorded. Run `make record` again."
         )
-    fresh = {asked[r]: reply for some in model.stream([list(asked)]) for r, reply in some.items()}
-    model.release()
+    fresh = _rescored(model, [*drawn, *filter(None, openings)])
     if isinstance(drawn[0], FreeText):
         alike = sum(_open_alike(recorded[request], fresh[request]) for request in drawn)
         finding = (
@@ -67,19 +66,36 @@ def verify(folder: Path, study: str, sample: int, seed: int) -> Check:
             f"({TEXTS_THAT_MUST_MATCH:.0%} required)"
         )
         return Check(alike >= TEXTS_THAT_MUST_MATCH * len(drawn), finding)
-    # A reading can be compared only after the same reasoning.
-    same = [request for request in fresh if fresh[request].reasoning_hash == recorded[request].reasoning_hash]
-    gaps = [_gap(recorded[request], fresh[request]) for request in same] or [np.inf]
-    typical, worst = TOLERANCE[recording.manifest["model"]["precision"]]
+    same, precision = _gaps(recorded, fresh), recording.manifest["model"]["precision"]
+    gaps, (typical, worst) = list(same.values()) or [np.inf], TOLERANCE[precision]
+    if precision == "bfloat16" and (np.mean(gaps) > typical or np.max(gaps) > worst):
+        # Some models round more than others, so this one's rounding is measured, on the same rows.
+        rounded = _rescored(open_model(recording.model_spec, project_config(precision=precision)), same)
+        rounding = [gap for gap in _gaps(fresh, rounded).values() if np.isfinite(gap)] or [0.0]
+        scale = max(1.0, 2 * float(np.mean(rounding)) / typical)
+        typical, worst = scale * typical, scale * worst
     finding = (
         f"{len(same)} rows rescored; log-probabilities differ by {np.mean(gaps):.2g} on average and "
-        f"{np.max(gaps):.2g} at most ({typical} and {worst} allowed)"
+        f"{np.max(gaps):.2g} at most ({typical:.2g} and {worst:.2g} allowed)"
     )
     alike = len(openings.intersection(same))
     if openings:
         finding += f"; {alike} of {len(openings)} traces open alike ({TRACES_THAT_MUST_MATCH:.0%} required)"
     close = np.mean(gaps) <= typical and np.max(gaps) <= worst
     return Check(bool(close and alike >= TRACES_THAT_MUST_MATCH * len(openings)), finding)
+
+
+def _rescored(model: Model, requests: Iterable[Request]) -> Replies:
+    """The model is asked directly: nothing comes from the cache."""
+    asked = {_shortened(request): request for request in requests}
+    with loaded(model):
+        return {asked[r]: reply for some in model.stream([list(asked)]) for r, reply in some.items()}
+
+
+def _gaps(earlier: Replies, later: Replies) -> dict[Request, float]:
+    """A reading can be compared only after the same reasoning."""
+    same = (request for request in later if later[request].reasoning_hash == earlier[request].reasoning_hash)
+    return {request: _gap(earlier[request], later[request]) for request in same}
 
 
 def _shortest_trace(request: Request, recorded: Iterable[Request]) -> Request | None:
