@@ -75,12 +75,19 @@ def _replies(rows: list[Row], recording: Recording) -> Replies:
     return {request: recorded_reply(cells[key], request) for request, key in keys.items() if key in cells}
 
 
+def _max_tokens(sample: Sample) -> int:
+    """Recorded answers are found by their requests, which hold the limit that they were written under."""
+    answers = sample.earlier.get("framing")
+    settings = answers.manifest["settings"] if answers else sample.recorded
+    return int(settings.get("prompt", PROMPT)["max_tokens"])
+
+
 def _experiment(sample: Sample) -> Framing:
     """On the reviews that every earlier round has finished."""
     reviews = dict(list(load_reviews(sample.seed).items())[: sample.limit])
     for recording in sample.earlier.values():
         reviews = {item: cells for item, cells in reviews.items() if item in set(recording.scores["item"])}
-    return experiment(reviews, sample.seed)
+    return replace(experiment(reviews, sample.seed), max_tokens=_max_tokens(sample))
 
 
 def _answer_rows(design: Framing, sample: Sample) -> list[Row]:
@@ -88,7 +95,8 @@ def _answer_rows(design: Framing, sample: Sample) -> list[Row]:
 
 
 def _design(rows: list[Row], sample: Sample) -> Design:
-    return Design(rows, {"prompt": PROMPT, "limit": sample.limit, "seed": sample.seed})
+    prompt = PROMPT | {"max_tokens": _max_tokens(sample)}
+    return Design(rows, {"prompt": prompt, "limit": sample.limit, "seed": sample.seed})
 
 
 def questions_design(sample: Sample) -> Design:

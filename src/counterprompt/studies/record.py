@@ -36,7 +36,7 @@ def recorded_design(folder: Path, recording: Recording) -> Design:
     """What today's code would ask with a recording's settings. The first ones name no place."""
     settings = recording.manifest["settings"]
     sample = Sample(settings.get("limit"), settings.get("seed", 0), settings.get("place", "anywhere"))
-    return study_design(recording.manifest["study"], folder, sample)
+    return study_design(recording.manifest["study"], folder, replace(sample, recorded=settings))
 
 
 def record(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from counterprompt.edits import Edit, paraphrase
 from counterprompt.pipeline.design import Design
@@ -19,6 +20,7 @@ class Sample:
     source: str = ""  # of the four-cell biographies
     reword: Callable[..., Edit] = paraphrase  # a model's paraphrases take its place
     earlier: Mapping[str, Recording] = field(default_factory=dict)  # of the studies that this one `needs`
+    recorded: Mapping[str, Any] = field(default_factory=dict)  # the settings of a recording under check
 
     def at_most(self, items: int) -> int:
         return min(self.limit or items, items)
