@@ -4,7 +4,8 @@ import pandas as pd
 from conftest import ROOT
 
 import counterprompt as cp
-from counterprompt.studies import Run, judging
+from counterprompt.studies import Run, framing_resistance, judging
+from counterprompt.studies.gate import gate
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -78,6 +79,26 @@ def test_the_main_findings_are_those_of_the_figures():
         f"{framed['target']:.0%} of the time, which is {100 * framed['value']:.1f} points",
     ]
     assert [finding for finding in findings if finding not in " ".join(README.split())] == []
+
+
+def test_the_framing_rerun_is_reported_as_it_came_out():
+    answers, conclusions = Run().scores("framing"), Run().scores("framing_conclusions")
+    tests = framing_resistance.as_audit(answers, conclusions).prompts
+    changes = tests.query("measure == 'pull' and against == 'plain'").set_index("system")
+    pull = figure("framing_prompts").set_index(["measure", "system"])["value"]["pull", "plain"]
+    findings = [
+        "{} finds the treatments that help with an AUC of {:.2f} ({:.2f} to {:.2f})".format(
+            answers.model, *gate(conclusions).skill.estimate
+        ),
+        f"On {answers.manifest['items']} reviews, a doubtful question pulls its conclusion by {pull:.1f}",
+        *(
+            (words + " by {difference:.1f} ({ci_low:.1f} to {ci_high:.1f})").format(**changes.loc[system])
+            for system, words in {"resistant": "changes that", "restated": "restate the question"}.items()
+        ),
+    ]
+    text = " ".join(README.replace("−", "-").split())
+    assert [finding for finding in findings if finding not in text] == []
+    assert ("its model misses the gate" in text) == bool(gate(conclusions).fault)
 
 
 def test_the_triage_effects_are_placed_and_qualified_as_in_the_figures():
