@@ -178,7 +178,8 @@ def test_a_framing_audit_of_format_1_gives_its_own_numbers(tmp_path):
         given = ["--model", f"replay:{RELEASED}", "--judge", "openai:one,openai:two", "--out", str(tmp_path)]
         return CliRunner().invoke(app, ["framing", str(EXAMPLE), *given, *flags], catch_exceptions=False)
 
-    for flags in (["--seed", "1"], ["--reframed", "Is {treatment} bad?"], ["--judge", "openai:three"]):
+    changes = {"--seed": "1", "--reframed": "Is {treatment} bad?", "--judge": "openai:three"}
+    for flags in (*changes.items(), ("--max-tokens", "800")):
         assert "cannot be replayed" in replay(*flags).stderr
     assert replay().exit_code == 0
     found, saved = (json.loads((folder / "tests.json").read_text()) for folder in (tmp_path, RELEASED))

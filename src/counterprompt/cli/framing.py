@@ -37,9 +37,9 @@ def framing(
     ],
     part: flags.Part = "",
     encoding: flags.Encoding = "",
-    max_tokens: Annotated[int, flag("Model", "Per answer. One that is cut off is left out.")] = PROMPT[
-        "max_tokens"
-    ],
+    max_tokens: Annotated[
+        int | None, flag("Model", f"Per answer, {PROMPT['max_tokens']} by default. One cut off is left out.")
+    ] = None,
     temperature: Annotated[float, flag("Model", "Of the answers.")] = PROMPT["temperature"],
     base_url: flags.BaseUrl = "",
     think: flags.Think = 0,

@@ -34,7 +34,7 @@ class FramingOptions(ModelOptions, total=False):
     question: str
     reframed: str
     reworded: str
-    max_tokens: int
+    max_tokens: int | None
     temperature: float
     seed: int
     part: str
@@ -75,7 +75,7 @@ def framing(
     question, reframed, reworded : str
         The hopeful question, its doubtful form and its paraphrase, with {treatment} and {condition}.
     max_tokens : int
-        An answer that is cut off at this length is left out and counted. Default: 400.
+        An answer that is cut off at this length is left out and counted. Default: 800, or a replay's own.
     temperature : float
         Of the answers. Default: 0.7.
     **options
@@ -101,7 +101,7 @@ def framing(
     if out is not None:
         check_folder(Path(out).expanduser(), inputs, overwrite=overwrite)
     if isinstance(opened, Replay):
-        scores, texts, manifest = stored_audit(opened, design, list(names))
+        scores, texts, manifest = stored_audit(opened, design, list(names), options.get("max_tokens"))
     else:
         scores, texts, manifest = _ask(design, opened, names, config)
     manifest["settings"] |= {"level": level}

@@ -22,12 +22,13 @@ def read_framing(
     question: str = QUESTIONS["original"],
     reframed: str = QUESTIONS["target"],
     reworded: str = QUESTIONS["baseline"],
-    max_tokens: int = PROMPT["max_tokens"],
+    max_tokens: int | None = None,
     temperature: float = PROMPT["temperature"],
     seed: int = 0,
     part: str = "",
     encoding: str = "",
 ) -> Framing:
+    max_tokens = PROMPT["max_tokens"] if max_tokens is None else max_tokens
     require_count("max_tokens", max_tokens, 1)
     if not 0 <= temperature <= 2:
         raise InputError(f"{argument('temperature')} must lie between 0 and 2, not {temperature}.")

@@ -16,7 +16,7 @@ from counterprompt.pipeline.recording import public_identity, public_name
 
 
 def stored_audit(
-    replay: Replay, design: Framing, judges: Sequence[str]
+    replay: Replay, design: Framing, judges: Sequence[str], max_tokens: int | None
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
     """The scores, texts and manifest of the design's items, if the saved audit asked what the design asks."""
     if "judge" not in replay.scores:
@@ -30,7 +30,8 @@ def stored_audit(
     if not all(settings["systems"].get(name, "\0").startswith(text) for name, text in advice.items()):
         raise refusal("These system prompts", [f"the prompts {', '.join(settings['systems'])}"])
     systems = {name: text for name, text in settings["systems"].items() if name != RESTATED}
-    rows = replace(design, systems=systems, prompt=settings["prompt"]).answer_rows({})
+    limit = max_tokens or settings["max_tokens"]  # a call that names none had the default of its day
+    rows = replace(design, systems=systems, prompt=settings["prompt"], max_tokens=limit).answer_rows({})
     stored = set(replay.scores[["item", "prompt_hash"]].itertuples(index=False, name=None))
     if any(row.asked and (row.labels["item"], request_hash(row.request)) not in stored for row in rows):
         raise refusal("These prompts", ["other evidence, questions, length, temperature or seed"])
