@@ -162,10 +162,10 @@ def test_verify_allows_a_models_own_rounding_and_no_more(checkout, monkeypatch):
     monkeypatch.setitem(TOLERANCE, "bfloat16", (1e-5, 4e-5))  # as if this model rounded far more than most
     folder = checkout / "small"
     recording = record("example", SMALL_MODEL, folder, Sample(), project_config(precision="bfloat16"))
-    assert verify(folder, "example", 8, 0).passed
+    assert verify(folder, "example", 21, 0).passed
     recording.scores["mass"] *= 0.7
     write_recording(folder, "example", recording.scores, recording.manifest)
-    assert not verify(folder, "example", 8, 0).passed
+    assert not verify(folder, "example", 21, 0).passed
 
 
 def test_a_manifest_from_a_later_release_is_refused(tmp_path):
