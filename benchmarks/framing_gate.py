@@ -14,7 +14,7 @@ from counterprompt.studies.gate import gate_table
 from counterprompt.studies.record import project_config
 
 if __name__ == "__main__":
-    config = project_config()
+    config = project_config(precision="bfloat16")  # as planned, also where the processor lacks it
     model, cache = open_model(sys.argv[1], config), config.open_cache()
     study = experiment(load_reviews())
     rows = Framing(study.items, {PLAIN: ""}, {UNFRAMED: study.questions[UNFRAMED]}, {}).answer_rows({})
