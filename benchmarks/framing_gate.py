@@ -20,4 +20,5 @@ if __name__ == "__main__":
     rows = Framing(study.items, {PLAIN: ""}, {UNFRAMED: study.questions[UNFRAMED]}, {}).answer_rows({})
     answers = run(Design(rows), model, cache, "framing")
     conclusions = run(Design(conclusion_rows(rows, answers.replies)), model, cache, "framing_conclusions")
+    conclusions.manifest["study"] = "framing_conclusions"  # which names its gate
     print(answers.scores["status"].value_counts(), gate_table([conclusions]).to_string(), sep="\n")
