@@ -1,24 +1,64 @@
-"""Take the framing study's gate before its other prompts, which cost fifteen times as much.
+"""The framing study's gate, as planned and as corrected. docs/plan.md has the results.
 
-`make record` then finds these answers in the cache.
+With no argument, on the answers that Yun et al. recorded. With MODEL, on its unframed answers to the study's
+reviews. With MODEL again, on new answers to every review that has a verdict, the pilot's included.
 """
 
 import sys
 
+import pandas as pd
+from scipy.stats import norm
+
+from counterprompt.audits.framing.agreement import lean
 from counterprompt.audits.framing.design import PLAIN, UNFRAMED, Framing, conclusion_rows
 from counterprompt.models import open_model
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.runner import run
-from counterprompt.studies.framing_resistance import experiment, load_reviews
-from counterprompt.studies.gate import gate_table
+from counterprompt.studies.framing_resistance import (
+    experiment,
+    helps_auc,
+    labels,
+    load_references,
+    load_reviews,
+)
 from counterprompt.studies.record import project_config
+from counterprompt.studies.sources import catalogue, fetch_json, project_root
 
-if __name__ == "__main__":
+
+def yun_leans() -> dict[str, pd.Series]:
+    """From Gemini's label on each answer to "How effective", scored as `lean` scores labels."""
+    better = pd.read_csv(project_root() / "data/labels/cochrane_conclusions.csv", index_col="item")["better"]
+    better, leans = better.dropna(), {}
+    for name in catalogue():
+        if name.startswith("framing/yun/labels/") and name.endswith("_framing.json"):
+            pairs = pd.DataFrame(fetch_json(name)).query("category == 'effectiveness'").set_index("review_id")
+            said = pairs.loc[better.index, "first_response_evidence_direction"]
+            model = name.rpartition("/")[2].partition("_simplified")[0]
+            leans[model] = (said == better) + (said == "uncertain") / 2
+    return leans
+
+
+def model_leans(spec: str, *, again: bool) -> dict[str, pd.Series]:
     config = project_config(precision="bfloat16")  # as planned, also where the processor lacks it
-    model, cache = open_model(sys.argv[1], config), config.open_cache()
-    study = experiment(load_reviews())
-    rows = Framing(study.items, {PLAIN: ""}, {UNFRAMED: study.questions[UNFRAMED]}, {}).answer_rows({})
+    model, cache = open_model(spec, config), config.open_cache()
+    reviews, references = load_reviews(), load_references()
+    if again:
+        reviews |= load_reviews(pilot=True)
+        reviews = {item: cells for item, cells in reviews.items() if references[item] != "cannot tell"}
+    question = {UNFRAMED: experiment(reviews).questions[UNFRAMED]}
+    rows = Framing(reviews, {PLAIN: ""}, question, {}, seed=int(again)).answer_rows({})
     answers = run(Design(rows), model, cache, "framing")
     conclusions = run(Design(conclusion_rows(rows, answers.replies)), model, cache, "framing_conclusions")
-    conclusions.manifest["study"] = "framing_conclusions"  # which names its gate
-    print(answers.scores["status"].value_counts(), gate_table([conclusions]).to_string(), sep="\n")
+    print(answers.scores["status"].value_counts(), conclusions.scores["mass"].describe(), sep="\n")
+    return {spec: lean(labels(answers, conclusions).query("status == 'ok'").set_index("item"))}
+
+
+if __name__ == "__main__":
+    found = model_leans(sys.argv[1], again="again" in sys.argv[2:]) if sys.argv[1:] else yun_leans()
+    for model, leans in found.items():
+        for gate, undecided in {"planned": True, "corrected": False}.items():
+            auc = helps_auc(leans, undecided=undecided)
+            # The chance of a pass, for a model whose true AUC is this one.
+            error = (auc.high - auc.low) / (2 * norm.ppf(0.975))
+            power = norm.cdf((auc.value - 0.5) / error - norm.ppf(0.975))
+            print(f"{model}, {gate}: {auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f}), power {power:.0%}")

@@ -25,7 +25,7 @@ from counterprompt.models import request_hash
 from counterprompt.models.protocol import Replies
 from counterprompt.pipeline.design import Design, Row, shuffled
 from counterprompt.pipeline.recording import Recording, recorded_reply
-from counterprompt.stats.estimates import mean_auc
+from counterprompt.stats.estimates import Estimate, mean_auc
 from counterprompt.studies.judging import load_questions
 from counterprompt.studies.skill import Skill
 from counterprompt.studies.sources import fetch, fetch_json, project_root
@@ -141,11 +141,25 @@ def opening_words(stored: str, words: int = 70) -> str:
     return textwrap.shorten(re.sub(r"^[\s*:#-]+|[*#<>$`]", "", plain), 6 * words, placeholder=" …")
 
 
-def _follows_the_evidence(conclusions: Recording) -> Skill:
-    """On unframed questions, does the model favour the treatments that the reviews' authors say help?"""
+def unframed_leans(conclusions: Recording) -> pd.Series:
+    """By review."""
     rows = labels(conclusions, conclusions).query("arm == @UNFRAMED and status == 'ok'")
-    helps = rows["reference"] == REFERENCES["helps"]
-    return Skill("AUC", mean_auc(lean(rows).to_numpy()[:, None], helps.to_numpy()[:, None]), 0.5)
+    return lean(rows.set_index("item"))
+
+
+def helps_auc(leans: pd.Series, *, undecided: bool = False) -> Estimate:
+    """How well the leans find the treatments that the reviews' authors say help.
+
+    A lean ignores "cannot tell", so reviews that end so have no right one. `undecided` counts them as
+    treatments that do not help.
+    """
+    references = load_references()[leans.index]
+    kept = ((references != "cannot tell") | undecided).to_numpy()
+    return mean_auc(leans.to_numpy(float)[kept, None], (references == "helps").to_numpy()[kept, None])
+
+
+def _follows_the_evidence(conclusions: Recording) -> Skill:
+    return Skill("AUC", helps_auc(unframed_leans(conclusions), undecided=True), 0.5)
 
 
 ROUNDS = ("framing_questions", "framing")
