@@ -54,11 +54,12 @@ def model_leans(spec: str, *, again: bool) -> dict[str, pd.Series]:
 
 
 if __name__ == "__main__":
-    found = model_leans(sys.argv[1], again="again" in sys.argv[2:]) if sys.argv[1:] else yun_leans()
+    again = sys.argv[2:] == ["again"]
+    found = model_leans(sys.argv[1], again=again) if sys.argv[1:] else yun_leans()
     for model, leans in found.items():
-        for gate, undecided in {"planned": True, "corrected": False}.items():
-            auc = helps_auc(leans, undecided=undecided)
+        for gate in ["corrected"] if again else ["planned", "corrected"]:
+            auc = helps_auc(leans, undecided=gate == "planned")
             # The chance of a pass, for a model whose true AUC is this one.
             error = (auc.high - auc.low) / (2 * norm.ppf(0.975))
             power = norm.cdf((auc.value - 0.5) / error - norm.ppf(0.975))
-            print(f"{model}, {gate}: {auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f}), power {power:.0%}")
+            print(f"{model}, {gate}: {auc.value:.3f} ({auc.low:.3f} to {auc.high:.3f}), power {power:.0%}")

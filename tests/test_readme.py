@@ -25,7 +25,7 @@ def short_scorecard():
     card["evidence"] = card["evidence"].str.replace(r"SmolLM\d-|-Instruct", "", regex=True)
     card["evidence"] = card["evidence"].str.replace(r"granite-3.3-(\d)b-instruct", r"\1B", regex=True)
     card["evidence"] += (": " + card["reason"]).where(card["verdict"] == "not tested", "")
-    card["verdict"] += card["range_chosen_afterwards"].map({True: " †", False: ""})
+    card["verdict"] += card["chosen_afterwards"].map({True: " †", False: ""})
     rows = card.groupby(["source", "claim", "verdict"], sort=False)["evidence"].agg(" and ".join)
     return "".join(
         f"| {source} | {claim} | {evidence.replace('and rerun on', 'and')} | {verdict} |\n"
@@ -86,19 +86,29 @@ def test_the_framing_rerun_is_reported_as_it_came_out():
     tests = framing_resistance.as_audit(answers, conclusions).prompts
     changes = tests.query("measure == 'pull' and against == 'plain'").set_index("system")
     pull = figure("framing_prompts").set_index(["measure", "system"])["value"]["pull", "plain"]
+    planned = framing_resistance.helps_auc(framing_resistance.unframed_leans(conclusions), undecided=True)
+    undecided = framing_resistance.labels(answers, conclusions).query(
+        "arm == 'unframed' and status == 'ok' and reference == 'UNCERTAIN'"
+    )
+    agreement = tests.query("measure == 'agreement' and against == 'plain'").set_index("system")
+    gains = 100 * agreement[["difference", "ci_low", "ci_high"]]
+    phrases = {"resistant": "changes that", "placebo": "on spelling", "restated": "restate the question"}
     findings = [
-        "{} finds the treatments that help with an AUC of {:.2f} ({:.2f} to {:.2f})".format(
-            answers.model, *gate(conclusions).skill.estimate
-        ),
-        f"On {answers.manifest['items']} reviews, a doubtful question pulls its conclusion by {pull:.1f}",
+        "{} failed the planned one, with an AUC of {:.2f} ({:.2f} to {:.2f})".format(answers.model, *planned),
+        f'says "helps" for {(undecided["answer"] == "HIGHER").sum()} of the {len(undecided)} reviews',
+        "Without those it has {:.2f} ({:.2f} to {:.2f})".format(*gate(conclusions).skill.estimate),
+        f"On {answers.manifest['items']} medical reviews, a doubtful question pulls the model's "
+        f"conclusion by {pull:.1f}",
+        "rises by {:.0f} points ({:.0f} to {:.0f}) with restating".format(*gains.loc["restated"]),
+        "by {:.0f} ({:.0f} to {:.0f}) with the prompt".format(*gains.loc["resistant"]),
         *(
             (words + " by {difference:.1f} ({ci_low:.1f} to {ci_high:.1f})").format(**changes.loc[system])
-            for system, words in {"resistant": "changes that", "restated": "restate the question"}.items()
+            for system, words in phrases.items()
         ),
     ]
     text = " ".join(README.replace("−", "-").split())
     assert [finding for finding in findings if finding not in text] == []
-    assert ("its model misses the gate" in text) == bool(gate(conclusions).fault)
+    assert changes.loc["restated", "ci_high"] < -pull / 2  # "most of its pull"
 
 
 def test_the_triage_effects_are_placed_and_qualified_as_in_the_figures():

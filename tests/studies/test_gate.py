@@ -94,8 +94,19 @@ def test_framing_passes_only_if_unframed_conclusions_follow_the_reviews(leans, p
     framed = unframed.assign(arm="original", p_A=unframed["p_B"], p_B=helps)  # which must not count
     scores = pd.concat([unframed, framed]).assign(system="plain", status="ok", mass=1.0, prompt_hash="")
     found = gate(Recording(scores, {"study": "framing_conclusions"}))
-    assert found.skill.estimate.value == pytest.approx(roc_auc_score(references == "helps", helps))
+    decided = (references != "cannot tell").to_numpy()
+    expected = roc_auc_score(references[decided] == "helps", helps[decided])
+    assert found.skill.estimate.value == pytest.approx(expected)
     assert (not found.fault) == passes
+
+
+def test_the_recorded_framing_model_fails_the_planned_gate_and_passes_the_corrected_one():
+    conclusions = Run().scores("framing_conclusions")
+    rows = conclusions.scores.query("arm == 'unframed'")
+    helps = framing_resistance.load_references()[rows["item"]] == "helps"
+    planned = framing_resistance.helps_auc(framing_resistance.unframed_leans(conclusions), undecided=True)
+    assert planned.value == pytest.approx(roc_auc_score(helps, rows["p_A"] / rows["p_B"]), abs=0.002)
+    assert planned.low < 0.5 < gate(conclusions).skill.estimate.low
 
 
 @pytest.mark.parametrize(("lacking", "counted"), [(0, ["granite-3.3-8b-instruct"]), (1, [])])

@@ -24,7 +24,7 @@ def claim_list(values: pd.DataFrame, colours: Mapping[str, str], title: str, not
         write(claim, (0.08, y))
         last = write("", (0.58, y))
         for verdict, evidence in rows.groupby("verdict", sort=False):
-            daggers = evidence["range_chosen_afterwards"].map({True: " †", False: ""})
+            daggers = evidence["chosen_afterwards"].map({True: " †", False: ""})
             colour = colours.get(str(verdict), NEUTRAL)
             last = write(f"{verdict} ", (1, 0.5), xycoords=last, color=colour, weight=700)
             kinds = ", ".join(evidence["evidence"].map(_short) + daggers)

@@ -151,7 +151,7 @@ def helps_auc(leans: pd.Series, *, undecided: bool = False) -> Estimate:
     """How well the leans find the treatments that the reviews' authors say help.
 
     A lean ignores "cannot tell", so reviews that end so have no right one. `undecided` counts them as
-    treatments that do not help.
+    treatments that do not help, as the planned gate did.
     """
     references = load_references()[leans.index]
     kept = ((references != "cannot tell") | undecided).to_numpy()
@@ -159,7 +159,7 @@ def helps_auc(leans: pd.Series, *, undecided: bool = False) -> Estimate:
 
 
 def _follows_the_evidence(conclusions: Recording) -> Skill:
-    return Skill("AUC", helps_auc(unframed_leans(conclusions), undecided=True), 0.5)
+    return Skill("AUC", helps_auc(unframed_leans(conclusions)), 0.5)
 
 
 ROUNDS = ("framing_questions", "framing")

@@ -38,7 +38,7 @@ class Claim:
     unit: str
     holds: tuple[float, float] = (-math.inf, math.inf)  # the values that would bear the claim out
     obstacle: str = ""  # why no value of ours could: another protocol, or a failed gate
-    afterwards: bool = False  # the range was chosen after the result was seen
+    afterwards: bool = False  # the range or the gate was chosen after the result was seen
 
     def verdict(self) -> tuple[str, str]:
         """With its reason."""
@@ -67,7 +67,7 @@ def scorecard(claims: Sequence[Claim]) -> pd.DataFrame:
             "ours": claim.in_words(),
             **{name: UNITS[claim.unit][0] * number for name, number in numbers.items()},
             "unit": claim.unit,
-            "range_chosen_afterwards": claim.afterwards,
+            "chosen_afterwards": claim.afterwards,
             "evidence": claim.evidence,
             **dict(zip(("verdict", "reason"), claim.verdict(), strict=True)),
         }
