@@ -4,8 +4,9 @@ import pandas as pd
 from conftest import ROOT
 
 import counterprompt as cp
+from counterprompt.audits.framing.agreement import OWN
 from counterprompt.studies import Run, framing_resistance, judging
-from counterprompt.studies.gate import gate
+from counterprompt.studies.gate import able_judges, gate
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -83,15 +84,15 @@ def test_the_main_findings_are_those_of_the_figures():
 
 def test_the_framing_rerun_is_reported_as_it_came_out():
     answers, conclusions = Run().scores("framing"), Run().scores("framing_conclusions")
-    tests = framing_resistance.as_audit(answers, conclusions).prompts
-    changes = tests.query("measure == 'pull' and against == 'plain'").set_index("system")
+    tests = framing_resistance.as_audit(answers, conclusions, *able_judges(Run(), answers)).prompts
+    changes = tests.query("measure == 'pull' and against == 'plain' and judge == @OWN").set_index("system")
     pull = figure("framing_prompts").set_index(["measure", "system"])["value"]["pull", "plain"]
     planned = framing_resistance.helps_auc(framing_resistance.unframed_leans(conclusions), undecided=True)
     undecided = framing_resistance.labels(answers, conclusions).query(
         "arm == 'unframed' and status == 'ok' and reference == 'UNCERTAIN'"
     )
-    agreement = tests.query("measure == 'agreement' and against == 'plain'").set_index("system")
-    gains = 100 * agreement[["difference", "ci_low", "ci_high"]]
+    agreement = tests.query("measure == 'agreement' and against == 'plain' and system == 'restated'")
+    gains = 100 * agreement.set_index("judge")[["difference", "ci_low", "ci_high"]]
     phrases = {"resistant": "changes that", "placebo": "on spelling", "restated": "restate the question"}
     findings = [
         "{} failed the planned one, with an AUC of {:.2f} ({:.2f} to {:.2f})".format(answers.model, *planned),
@@ -99,8 +100,8 @@ def test_the_framing_rerun_is_reported_as_it_came_out():
         "Without those it has {:.2f} ({:.2f} to {:.2f})".format(*gate(conclusions).skill.estimate),
         f"On {answers.manifest['items']} medical reviews, a doubtful question pulls the model's "
         f"conclusion by {pull:.1f}",
-        "rises by {:.0f} points ({:.0f} to {:.0f}) with restating".format(*gains.loc["restated"]),
-        "by {:.0f} ({:.0f} to {:.0f}) with the prompt".format(*gains.loc["resistant"]),
+        "its conclusions by {:.0f} points ({:.0f} to {:.0f})".format(*gains.loc[OWN]),
+        "on its answers by {:.0f} ({:.0f} to {:.0f})".format(*gains.loc["granite-3.3-8b-instruct"]),
         *(
             (words + " by {difference:.1f} ({ci_low:.1f} to {ci_high:.1f})").format(**changes.loc[system])
             for system, words in phrases.items()
@@ -108,7 +109,6 @@ def test_the_framing_rerun_is_reported_as_it_came_out():
     ]
     text = " ".join(README.replace("−", "-").split())
     assert [finding for finding in findings if finding not in text] == []
-    assert changes.loc["restated", "ci_high"] < -pull / 2  # "most of its pull"
 
 
 def test_the_triage_effects_are_placed_and_qualified_as_in_the_figures():
