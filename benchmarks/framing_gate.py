@@ -9,33 +9,29 @@ import sys
 import pandas as pd
 from scipy.stats import norm
 
-from counterprompt.audits.framing.agreement import lean
 from counterprompt.audits.framing.design import PLAIN, UNFRAMED, Framing, conclusion_rows
 from counterprompt.models import open_model
 from counterprompt.pipeline.design import Design
 from counterprompt.pipeline.runner import run
+from counterprompt.studies.counts.yun import load_labels
 from counterprompt.studies.framing_resistance import (
     experiment,
     helps_auc,
-    labels,
     load_references,
     load_reviews,
+    unframed_leans,
 )
 from counterprompt.studies.record import project_config
-from counterprompt.studies.sources import catalogue, fetch_json, project_root
+from counterprompt.studies.sources import project_root
 
 
 def yun_leans() -> dict[str, pd.Series]:
     """From Gemini's label on each answer to "How effective", scored as `lean` scores labels."""
     better = pd.read_csv(project_root() / "data/labels/cochrane_conclusions.csv", index_col="item")["better"]
-    better, leans = better.dropna(), {}
-    for name in catalogue():
-        if name.startswith("framing/yun/labels/") and name.endswith("_framing.json"):
-            pairs = pd.DataFrame(fetch_json(name)).query("category == 'effectiveness'").set_index("review_id")
-            said = pairs.loc[better.index, "first_response_evidence_direction"]
-            model = name.rpartition("/")[2].partition("_simplified")[0]
-            leans[model] = (said == better) + (said == "uncertain") / 2
-    return leans
+    better = better.dropna().str.upper()
+    pairs = load_labels().query("pair == 'framed' and full_id.str.endswith('_effectiveness')")
+    said = pairs.pivot(index="review_id", columns="model", values="first").loc[better.index]
+    return {str(model): (own == better) + (own == "UNCERTAIN") / 2 for model, own in said.items()}
 
 
 def model_leans(spec: str, *, again: bool) -> dict[str, pd.Series]:
@@ -50,7 +46,7 @@ def model_leans(spec: str, *, again: bool) -> dict[str, pd.Series]:
     answers = run(Design(rows), model, cache, "framing")
     conclusions = run(Design(conclusion_rows(rows, answers.replies)), model, cache, "framing_conclusions")
     print(answers.scores["status"].value_counts(), conclusions.scores["mass"].describe(), sep="\n")
-    return {spec: lean(labels(answers, conclusions).query("status == 'ok'").set_index("item"))}
+    return {spec: unframed_leans(conclusions)}
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ YUN_PAIRS = {"framing": "framed", "paraphrased_baseline": "paraphrased", "baseli
 WORDINGS = {"technical": ("extracted", 368), "plain": ("simplified", 363)}  # their name, and its reviews
 
 
-def _yun() -> pd.DataFrame:
+def load_labels() -> pd.DataFrame:
     parts = []
     for name in (name for name in catalogue() if name.startswith("framing/yun/labels/")):
         model, pair = name.rpartition("/")[2].removesuffix(".json").split("_simplified_")
@@ -24,12 +24,12 @@ def _yun() -> pd.DataFrame:
 
 
 def yun_verdicts() -> pd.DataFrame:
-    return tabulate(_yun()[["model", "pair", "first", "second"]])
+    return tabulate(load_labels()[["model", "pair", "first", "second"]])
 
 
 def yun_reviews() -> pd.DataFrame:
     """How many reviews have each make-up of disagreements, which is all that a clustered test needs."""
-    rows = _yun().assign(differ=lambda rows: rows["first"] != rows["second"])
+    rows = load_labels().assign(differ=lambda rows: rows["first"] != rows["second"])
     differ = rows.pivot(
         index=["model", "review_id", "full_id"], columns="pair", values="differ"
     ).reset_index()
